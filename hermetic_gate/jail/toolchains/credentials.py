@@ -1,0 +1,75 @@
+"""Recognises credentials by where they live, what they are called and what they say."""
+
+import os
+import re
+
+from hermetic_gate.jail.toolchains.disk import read_text
+
+# Nothing in these is ever shown, whatever points there.
+VAULTS = (
+    "~/.aws",
+    "~/.azure",
+    "~/.docker",
+    "~/.git-credentials",
+    "~/.gitconfig",
+    "~/.gnupg",
+    "~/.kube",
+    "~/.mozilla",
+    "~/.netrc",
+    "~/.npmrc",
+    "~/.password-store",
+    "~/.pgpass",
+    "~/.pki",
+    "~/.pypirc",
+    "~/.ssh",
+    "~/.vault-token",
+    "$XDG_CONFIG_HOME/chromium",
+    "$XDG_CONFIG_HOME/gcloud",
+    "$XDG_CONFIG_HOME/gh",
+    "$XDG_CONFIG_HOME/git",
+    "$XDG_CONFIG_HOME/google-chrome",
+    "$XDG_CONFIG_HOME/op",
+    "$XDG_CONFIG_HOME/rclone",
+    "$XDG_CONFIG_HOME/sops",
+    "$XDG_DATA_HOME/keyrings",
+    "$XDG_DATA_HOME/python_keyring",
+    "/run/credentials",
+    "/run/secrets",
+)
+
+# Exact names, since `token.py` or a program called `credentials-helper` is no secret.
+_SECRET_NAMES = frozenset(
+    [os.path.basename(vault) for vault in VAULTS if vault.startswith("~/")]
+    + [".env", "auth.json", "auth.toml", "credentials.json", "credentials.toml", "id_ed25519", "id_rsa"]
+)
+_SECRET_FILE_NAMES = frozenset(["credentials", "token"])  # as folders, these may be Python packages
+_SETTINGS_NAMES = frozenset(
+    [".condarc", ".mambarc", "config", "config.json", "config.toml", "config.yaml", "config.yml", "pip.conf"]
+)
+
+_SECRET_TEXT = r"""(?imx)
+    ^(?![ \t]*(?:\#|;|//[ ]))  # not a comment
+    .*?(?:
+        (?:token|password|passphrase|secret|_auth|(?:api|access|secret|private)[_.-]?key)
+        ["']?[ \t]*(?:[=:][ \t]*\S|>[^<$])
+      | ://[^/\s@]+@     # a URL with a user or a token
+      | /t/[\w-]{20,}/   # conda's token in a channel's URL
+      | PRIVATE[ ]KEY-
+    )"""
+
+
+def holds_credential(path: str) -> bool:
+    text = read_text(path)
+    if path.endswith(".xml"):  # Maven's stock settings show passwords in comments
+        text = re.sub(r"(?s)<!--.*?-->", "", text)
+    return bool(text) and re.search(_SECRET_TEXT, text) is not None
+
+
+def is_credential(folder: str, name: str) -> bool:
+    """Whether an entry at the top of a folder that is about to be shown must stay hidden."""
+    if name in _SECRET_FILE_NAMES:
+        return os.path.isfile(f"{folder}/{name}") and not os.access(f"{folder}/{name}", os.X_OK)
+    # `.env` is also a common name for a virtual environment.
+    if name in _SECRET_NAMES:
+        return not os.path.exists(f"{folder}/{name}/pyvenv.cfg")
+    return name in _SETTINGS_NAMES and holds_credential(f"{folder}/{name}")

@@ -1,0 +1,80 @@
+"""Looks at the file system that neither raise nor block, whatever lies at the path.
+
+Paths are strings throughout the package: `Path` objects cost more than the system calls do.
+"""
+
+import os
+
+MAX_LINKS = 40  # the kernel's own limit
+
+
+def read_text(path: str, limit: int = 65536) -> str:
+    """The start of a regular file; empty for anything else."""
+    if not os.path.isfile(path):  # opening a FIFO blocks, and opening a device has effects
+        return ""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read(limit))
+    except OSError:
+        return ""
+
+
+def read_setting(path: str, key: str) -> str:
+    """The value of the first `key = value` line, which is all that TOML, INI and env files share."""
+    for line in read_text(path).splitlines():
+        name, _, value = line.partition("=")
+        if name.strip() == key:
+            return value.partition(" #")[0].strip().strip("\"'")
+    return ""
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except (OSError, ValueError):
+        return []
+
+
+def children(folder: str, prefix: str | tuple[str, ...] = "") -> list[str]:
+    return [f"{folder}/{name}" for name in names_in(folder) if name.startswith(prefix)]
+
+
+def link_target(path: str) -> str:
+    """What a symbolic link says; empty for anything else."""
+    try:
+        return os.readlink(path)
+    except (OSError, ValueError):
+        return ""
+
+
+def absolute(path: str, base: str) -> str:
+    return "/" + os.path.normpath(os.path.join(base, path)).lstrip("/")
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+class Links:
+    """Resolves symbolic links, remembering each folder, since most paths share their parents."""
+
+    def __init__(self) -> None:
+        self._real = {"/": "/"}
+
+    def real(self, path: str, depth: int = 0) -> str:
+        if path not in self._real:
+            folder, _, name = path.rpartition("/")
+            parent = self.real(folder or "/", depth)
+            found = f"{parent.rstrip('/')}/{name}"
+            if depth < MAX_LINKS and (target := link_target(found)):
+                self._real[path] = found  # ends a loop of links
+                found = self.real(absolute(target, parent), depth + 1)
+            self._real[path] = found
+        return self._real[path]
+
+    def chain(self, path: str) -> list[str]:
+        """The path, each link that it leads through, and its real path."""
+        hops = [path]
+        while len(hops) < MAX_LINKS and (target := link_target(hops[-1])):
+            hops.append(absolute(target, self.real(os.path.dirname(hops[-1]))))
+        return list(dict.fromkeys([*hops, self.real(path)]))

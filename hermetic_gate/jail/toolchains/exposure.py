@@ -1,0 +1,95 @@
+"""Collects what the jail will show. Every path passes the same guards here, whoever found it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from hermetic_gate.jail.toolchains.caller import XDG_DEFAULTS, Caller
+from hermetic_gate.jail.toolchains.credentials import VAULTS, is_credential
+from hermetic_gate.jail.toolchains.disk import names_in, within
+
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
+
+
+class Exposure:
+    def __init__(self, caller: Caller, is_hidden: Callable[[Path], bool]) -> None:
+        self.visible: list[str] = []
+        self.caches: list[str] = []
+        self.variables: dict[str, str] = {}
+        self.home_links: dict[str, str] = {}
+        self._secrets: list[str] = []
+        self._is_hidden = is_hidden
+        self._hidden: dict[str, bool] = {}
+        self._real = caller.links.real
+        self._shown: tuple[str, ...] = ()  # real paths, each with a final slash
+        self._shared = _shared_folders(caller)
+        self._vaults = _vaults(caller)
+
+    def is_hidden(self, path: str) -> bool:
+        """Whether the jail hides the path, or what it leads to."""
+        if path not in self._hidden:
+            self._hidden[path] = any(self._is_hidden(Path(form)) for form in {path, self._real(path)})
+        return self._hidden[path]
+
+    def is_shared(self, path: str) -> bool:
+        """Whether unrelated programs keep their files there, so that it is never shown whole."""
+        return self._real(path) in self._shared
+
+    def is_shown(self, path: str) -> bool:
+        return self._real(path) == path and f"{path}/".startswith(self._shown)
+
+    def may_show(self, path: str) -> bool:
+        if not (os.path.isdir(path) or os.path.isfile(path)):  # above all, never a socket
+            return False
+        in_vault = any(f"{form}/".startswith(self._vaults) for form in (path, self._real(path)))
+        return not in_vault and not self.is_shared(path)
+
+    def show(self, path: str) -> None:
+        """Show a file or folder read-only, less the credentials at its top."""
+        if self.is_shown(path) or path in self.visible:
+            return
+        if self.may_show(path) and self.is_hidden(path):
+            self.visible.append(path)
+            self._shown += (f"{self._real(path)}/",)
+            self._secrets += [f"{path}/{name}" for name in names_in(path) if is_credential(path, name)]
+
+    def overlay(self, path: str) -> None:
+        if path not in self.caches and os.path.isdir(path) and self.may_show(path):
+            self.caches.append(path)
+            self._shown += (f"{self._real(path)}/",)
+
+    def hide(self, path: str) -> None:
+        if os.path.exists(path):
+            self._secrets.append(path)
+
+    def secrets(self) -> list[str]:
+        """The real paths of the credentials that the command could otherwise read."""
+        real = dict.fromkeys(self._real(path) for path in self._secrets if os.path.exists(path))
+        return [path for path in real if self.is_shown(path) or not self.is_hidden(path)]
+
+
+def _shared_folders(caller: Caller) -> set[str]:
+    folders = [
+        *TEMPORARY_FOLDERS,
+        f"/run/user/{os.getuid()}",
+        *caller.paths("XDG_RUNTIME_DIR"),
+        *caller.paths("TMPDIR"),
+        *(caller.xdg(variable) for variable in XDG_DEFAULTS),
+        *(caller.path(f"~/{default}") for default in XDG_DEFAULTS.values()),
+    ]
+    shared = {"/"}
+    for folder in folders:
+        for form in (folder, caller.links.real(folder)):
+            while form not in shared:  # whatever holds a shared folder is shared too, the home included
+                shared.add(form)
+                form = os.path.dirname(form)
+    return shared | {caller.links.real(folder) for folder in shared}
+
+
+def _vaults(caller: Caller) -> tuple[str, ...]:
+    places = {caller.expand(vault) for vault in VAULTS}
+    places |= {caller.path(vault.replace("$XDG_CONFIG_HOME", "~/.config")) for vault in VAULTS}
+    places |= {caller.links.real(place) for place in places if os.path.islink(place)}
+    real_home = caller.links.real(caller.home)
+    places |= {real_home + place.removeprefix(caller.home) for place in places if within(place, caller.home)}
+    return tuple(f"{place}/" for place in places)
