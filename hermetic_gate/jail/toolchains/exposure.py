@@ -36,7 +36,7 @@ class Exposure:
         return self._real(path) in self._shared
 
     def is_shown(self, path: str) -> bool:
-        return self._real(path) == path and f"{path}/".startswith(self._shown)
+        return f"{path}/".startswith(self._shown) and f"{self._real(path)}/".startswith(self._shown)
 
     def may_show(self, path: str) -> bool:
         if not (os.path.isdir(path) or os.path.isfile(path)):  # above all, never a socket
