@@ -77,6 +77,10 @@ class Project(ExitStack):
         """Run a shell script under `gate run FLAGS`."""
         return self.gate("run", *flags, "--", "sh", "-c", textwrap.dedent(script), **options)
 
+    def python(self, source: str, *flags, **options) -> Run:
+        """Run Python source under `gate run FLAGS`."""
+        return self.gate("run", *flags, "--", "python", "-c", textwrap.dedent(source), **options)
+
     def check(self, *argv, **options) -> str:
         """Run a command that must succeed, and return its output."""
         run = self.run(*argv, **options)
