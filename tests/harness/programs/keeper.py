@@ -8,6 +8,8 @@ from pathlib import Path
 
 import kernel
 
+IFA_F_NODAD = 2  # without it, a new IPv6 address cannot be bound at once
+
 # For each closed folder that `reveal` has covered, a way to what lies beneath.
 covered: dict[Path, Path] = {}
 
@@ -39,7 +41,8 @@ def add_address(address):
 
     with IPRoute() as netlink:
         (loopback,) = netlink.link_lookup(ifname="lo")
-        netlink.addr("replace", index=loopback, address=address, prefixlen=128 if ":" in address else 32)
+        length = 128 if ":" in address else 32
+        netlink.addr("replace", index=loopback, address=address, prefixlen=length, flags=IFA_F_NODAD)
 
 
 def bound_socket(family, kind, address):
