@@ -52,7 +52,8 @@ _SECRET_TEXT = r"""(?imx)
     .*?(?:
         (?:token|password|passphrase|secret|_auth|(?:api|access|secret|private)[_.-]?key)
         ["']?[ \t]*(?:[=:][ \t]*\S|>[^<$])
-      | ://[^/\s@]+@     # a URL with a user or a token
+      | ://[^/\s@:]*:[^/\s@]+@  # a URL with a password
+      | https?://[^/\s@]+@     # or with a token for a user
       | /t/[\w-]{20,}/   # conda's token in a channel's URL
       | PRIVATE[ ]KEY-
     )"""

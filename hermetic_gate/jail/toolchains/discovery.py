@@ -45,10 +45,10 @@ def find_toolchains(
         known.add(toolchain)
     user_site = ["user site"] if pythons.add_user_site() else []
 
+    programs.follow_search_path()
     for prefix in (*pythons.environments(), *known.python_prefixes, sys.prefix, sys.base_prefix):
         pythons.add_prefix(prefix)
         programs.follow(f"{prefix}/bin/python")
-    programs.follow_search_path()
     arguments = references.named_by_arguments(caller)
     for program in (*references.programs_named(caller), *filter(_is_program, arguments)):
         programs.follow(program)

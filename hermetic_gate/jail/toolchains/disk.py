@@ -6,6 +6,7 @@ Paths are strings throughout the package: `Path` objects cost more than the syst
 import os
 
 MAX_LINKS = 40  # the kernel's own limit
+MAX_DEPTH = 200  # an argument may look like a path and be deep enough to exhaust the stack
 
 
 def read_text(path: str, limit: int = 65536) -> str:
@@ -39,6 +40,14 @@ def children(folder: str, prefix: str | tuple[str, ...] = "") -> list[str]:
     return [f"{folder}/{name}" for name in names_in(folder) if name.startswith(prefix)]
 
 
+def matches(folder: str, pattern: str) -> list[str]:
+    """The paths under a folder that fit a pattern in which `*` is any one name."""
+    found = [folder]
+    for part in pattern.split("/"):
+        found = [p for parent in found for p in (children(parent) if part == "*" else [f"{parent}/{part}"])]
+    return found
+
+
 def link_target(path: str) -> str:
     """What a symbolic link says; empty for anything else."""
     try:
@@ -61,15 +70,13 @@ class Links:
     def __init__(self) -> None:
         self._real = {"/": "/"}
 
-    def real(self, path: str, depth: int = 0) -> str:
+    def real(self, path: str) -> str:
         if path not in self._real:
+            if path.count("/") > MAX_DEPTH:
+                return path
             folder, _, name = path.rpartition("/")
-            parent = self.real(folder or "/", depth)
-            found = f"{parent.rstrip('/')}/{name}"
-            if depth < MAX_LINKS and (target := link_target(found)):
-                self._real[path] = found  # ends a loop of links
-                found = self.real(absolute(target, parent), depth + 1)
-            self._real[path] = found
+            found = f"{self.real(folder or '/').rstrip('/')}/{name}"
+            self._real[path] = os.path.realpath(found) if link_target(found) else found
         return self._real[path]
 
     def chain(self, path: str) -> list[str]:

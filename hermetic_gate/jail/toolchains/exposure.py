@@ -23,6 +23,7 @@ class Exposure:
         self._real = caller.links.real
         self._shown: tuple[str, ...] = ()  # real paths, each with a final slash
         self._shared = _shared_folders(caller)
+        self._personal = {self._real(caller.home), self._real(caller.xdg("XDG_CONFIG_HOME"))}
         self._vaults = _vaults(caller)
 
     def is_hidden(self, path: str) -> bool:
@@ -34,6 +35,10 @@ class Exposure:
     def is_shared(self, path: str) -> bool:
         """Whether unrelated programs keep their files there, so that it is never shown whole."""
         return self._real(path) in self._shared
+
+    def is_personal(self, path: str) -> bool:
+        """Whether it lies directly in the home or among the settings, where logins are kept too."""
+        return self._real(os.path.dirname(path)) in self._personal
 
     def is_shown(self, path: str) -> bool:
         return f"{path}/".startswith(self._shown) and f"{self._real(path)}/".startswith(self._shown)
@@ -65,7 +70,10 @@ class Exposure:
     def secrets(self) -> list[str]:
         """The real paths of the credentials that the command could otherwise read."""
         real = dict.fromkeys(self._real(path) for path in self._secrets if os.path.exists(path))
-        return [path for path in real if self.is_shown(path) or not self.is_hidden(path)]
+        found = [path for path in real if self.is_shown(path) or not self.is_hidden(path)]
+        # A vault may be a link into a folder that is shown, such as a checkout of dotfiles.
+        vaults = [vault.rstrip("/") for vault in self._vaults if vault.startswith(self._shown)]
+        return found + [vault for vault in vaults if vault not in found and os.path.exists(vault)]
 
 
 def _shared_folders(caller: Caller) -> set[str]:
@@ -92,4 +100,4 @@ def _vaults(caller: Caller) -> tuple[str, ...]:
     places |= {caller.links.real(place) for place in places if os.path.islink(place)}
     real_home = caller.links.real(caller.home)
     places |= {real_home + place.removeprefix(caller.home) for place in places if within(place, caller.home)}
-    return tuple(f"{place}/" for place in places)
+    return tuple(f"{place}/" for place in sorted(places))

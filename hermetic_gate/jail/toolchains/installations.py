@@ -11,7 +11,7 @@ _CODE_AND_DATA = (*_CODE, "share", "node_modules", "versions", "version")
 _MARKS_OF_AN_INSTALLATION = ("pyvenv.cfg", "conda-meta", "release", "VERSION")
 
 
-def show_installation(exposure: Exposure, folder: str) -> None:
+def show_installation(exposure: Exposure, folder: str, *, on_path: bool = False) -> None:
     """Show a folder of programs, with what those programs are likely to load."""
     if exposure.is_shown(folder) or not exposure.is_hidden(folder):
         return
@@ -21,6 +21,8 @@ def show_installation(exposure: Exposure, folder: str) -> None:
     elif os.path.basename(folder) in _PROGRAM_FOLDERS:
         for part in _parts(exposure, os.path.dirname(folder)):
             exposure.show(part)
+    elif exposure.is_personal(folder) and not on_path:
+        return  # one script in ~/.dotfiles is no reason to show the rest
     exposure.show(folder)
 
 

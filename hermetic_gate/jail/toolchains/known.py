@@ -4,7 +4,7 @@ import os
 
 from hermetic_gate.jail.toolchains.caller import Caller
 from hermetic_gate.jail.toolchains.credentials import holds_credential
-from hermetic_gate.jail.toolchains.disk import children, read_setting, within
+from hermetic_gate.jail.toolchains.disk import matches, read_setting, within
 from hermetic_gate.jail.toolchains.exposure import Exposure
 from hermetic_gate.jail.toolchains.schema import Place, Role, Toolchain
 
@@ -22,7 +22,8 @@ class Known:
             self._hide_secrets(place, path)
         if not located or not self._in_use(toolchain, located):
             return
-        if any([self._restore(place, path) for place, path in located]):  # noqa: C419 (restores them all)
+        restored = [self._restore(place, path) for place, path in located]
+        if any(restored):
             self.names.append(toolchain.name)
         environ = self._caller.environ
         self._exposure.variables.update({n: environ[n] for n in toolchain.selectors if n in environ})
@@ -75,5 +76,5 @@ class Known:
         if place.link:
             exposure.home_links[place.link] = path
         for pattern in place.pythons:
-            self.python_prefixes += children(os.path.normpath(f"{path}/{pattern}"))
+            self.python_prefixes += matches(path, pattern)
         return True

@@ -23,11 +23,13 @@ class Programs:
 
     def follow_search_path(self) -> None:
         for folder in self._caller.search_path:
-            self._add_folder(folder)
+            self._add_folder(folder, on_path=True)
+        for folder in self._caller.search_path:
             self._pythons.add_prefix(os.path.dirname(folder))
             programs = children(folder) if self._is_mixed(folder) else [f"{folder}/python3"]
             for program in programs:
-                self.follow(program)
+                if os.access(program, os.X_OK):
+                    self.follow(program)
 
     def follow(self, program: str) -> None:
         if program in self._followed or not os.path.isfile(program):
@@ -38,17 +40,17 @@ class Programs:
             folder, name = os.path.split(hop)
             self._add_folder(folder)
             if self._exposure.is_hidden(folder):
-                self._exposure.show(hop)  # all there is to show when the folder is a shared one
+                self._exposure.show(hop)  # in case its folder may not be shown
             if name.startswith(("python", "pypy")):
                 self._pythons.add_prefix(os.path.dirname(folder))
         for interpreter in _interpreters(chain[-1]):
             self.follow(self._caller.which(interpreter))
 
-    def _add_folder(self, folder: str) -> None:
+    def _add_folder(self, folder: str, *, on_path: bool = False) -> None:
         for form in dict.fromkeys([self._caller.links.real(folder), folder]):
             if form not in self._folders:
                 self._folders.add(form)
-                show_installation(self._exposure, form)
+                show_installation(self._exposure, form, on_path=on_path)
 
     def _is_mixed(self, folder: str) -> bool:
         """Whether a folder collects links and wrappers of many installations, as ~/.local/bin does.

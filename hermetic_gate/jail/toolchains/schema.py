@@ -21,7 +21,7 @@ class Place(NamedTuple):
     setting: tuple[str, str] | None = None  # a file, and the key in it that moves the place
     secrets: tuple[str, ...] = ()  # entries that are always hidden
     screened: tuple[str, ...] = ()  # entries that are hidden if they hold a credential
-    pythons: tuple[str, ...] = ()  # subfolders whose children are Python installations or environments
+    pythons: tuple[str, ...] = ()  # patterns for the Python installations and environments inside
     if_missing: tuple[str, str] | None = None  # a variable to set if the caller chose a missing folder
 
 

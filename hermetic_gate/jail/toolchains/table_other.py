@@ -111,7 +111,7 @@ OTHER_TOOLCHAINS = (
     Toolchain(
         "asdf",
         (
-            Place(Role.SOFTWARE, ("~/.asdf",), "ASDF_DATA_DIR", pythons=("installs/python",)),
+            Place(Role.SOFTWARE, ("~/.asdf",), "ASDF_DATA_DIR", pythons=("installs/python/*",)),
             Place(Role.SOFTWARE, (), "ASDF_DIR"),
             Place(Role.SETTINGS, ("~/.asdfrc",), "ASDF_CONFIG_FILE"),
             _TOOL_VERSIONS,
@@ -121,7 +121,7 @@ OTHER_TOOLCHAINS = (
     Toolchain(
         "mise",
         (
-            Place(Role.SOFTWARE, ("$XDG_DATA_HOME/mise",), "MISE_DATA_DIR", pythons=("installs/python",)),
+            Place(Role.SOFTWARE, ("$XDG_DATA_HOME/mise",), "MISE_DATA_DIR", pythons=("installs/python/*",)),
             Place(
                 Role.SOFTWARE,
                 ("$XDG_CONFIG_HOME/mise",),

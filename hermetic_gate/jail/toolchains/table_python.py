@@ -7,12 +7,13 @@ that matters only when it drives the run counts as in use by the command or the 
 from hermetic_gate.jail.toolchains.schema import Place, Role, Toolchain
 
 _UV_SETTINGS = "$XDG_CONFIG_HOME/uv/uv.toml"
+_DOWNLOAD_LOGS = ("pkgs/urls", "pkgs/urls.txt")  # conda's, with any token that a URL held
 
 PYTHON_TOOLCHAINS = (
     Toolchain(
         "pyenv",
         (
-            Place(Role.SOFTWARE, ("~/.pyenv",), "PYENV_ROOT", pythons=("versions",)),
+            Place(Role.SOFTWARE, ("~/.pyenv",), "PYENV_ROOT", pythons=("versions/*",)),
             Place(Role.SETTINGS, ("~/.python-version",)),  # found from a project below the home
         ),
         on_path=("pyenv",),
@@ -28,7 +29,7 @@ PYTHON_TOOLCHAINS = (
                 setting=(_UV_SETTINGS, "cache-dir"),
                 if_missing=("UV_NO_CACHE", "1"),  # uv stops if it cannot create its cache
             ),
-            Place(Role.SOFTWARE, ("$XDG_DATA_HOME/uv/python",), "UV_PYTHON_INSTALL_DIR", pythons=(".",)),
+            Place(Role.SOFTWARE, ("$XDG_DATA_HOME/uv/python",), "UV_PYTHON_INSTALL_DIR", pythons=("*",)),
             Place(Role.CACHE, ("$XDG_DATA_HOME/uv/tools",), "UV_TOOL_DIR"),  # `uvx` takes a lock there
             # Without its index setting uv finds the lock file stale. UV_CONFIG_FILE is no way to pass
             # it on, as that replaces the project's settings too.
@@ -43,19 +44,20 @@ PYTHON_TOOLCHAINS = (
     Toolchain(
         "pipx",
         # pipx writes a log at every start. Its applications need none of this: their links lead to them.
-        (Place(Role.CACHE, ("~/.local/pipx", "$XDG_DATA_HOME/pipx"), "PIPX_HOME", pythons=("venvs",)),),
+        (Place(Role.CACHE, ("~/.local/pipx", "$XDG_DATA_HOME/pipx"), "PIPX_HOME", pythons=("venvs/*",)),),
         in_command=("pipx",),
     ),
     Toolchain(
         "conda",
         (
-            Place(Role.SOFTWARE, ("~/.conda/envs",), link=".conda/envs", pythons=(".",)),
-            Place(Role.SOFTWARE, ("$CONDA_ENVS_PATH", "$CONDA_ENVS_DIRS"), pythons=(".",)),
+            Place(Role.SOFTWARE, ("~/.conda/envs",), link=".conda/envs", pythons=("*",)),
+            Place(Role.SOFTWARE, ("$CONDA_ENVS_PATH", "$CONDA_ENVS_DIRS"), pythons=("*",)),
             Place(
                 Role.SOFTWARE,
                 ("~/miniforge3", "~/miniconda3", "~/anaconda3", "/opt/conda"),
+                secrets=_DOWNLOAD_LOGS,
                 screened=(".condarc",),
-                pythons=("envs",),
+                pythons=("envs/*",),
             ),
             Place(Role.CACHE, ("~/.conda/pkgs",), link=".conda/pkgs", secrets=("urls", "urls.txt")),
             Place(Role.SETTINGS, ("~/.condarc",), link=".condarc"),
@@ -69,8 +71,9 @@ PYTHON_TOOLCHAINS = (
                 Role.SOFTWARE,
                 ("~/micromamba", "$XDG_DATA_HOME/mamba"),
                 "MAMBA_ROOT_PREFIX",
+                secrets=_DOWNLOAD_LOGS,
                 screened=(".condarc", ".mambarc"),
-                pythons=("envs",),
+                pythons=("envs/*",),
             ),
         ),
         on_path=("micromamba", "mamba"),
@@ -84,8 +87,14 @@ PYTHON_TOOLCHAINS = (
     Toolchain(
         "poetry",
         (
-            Place(Role.CACHE, ("$XDG_CACHE_HOME/pypoetry",), "POETRY_CACHE_DIR", pythons=("virtualenvs",)),
-            Place(Role.SOFTWARE, (), "POETRY_VIRTUALENVS_PATH", pythons=(".",)),
+            Place(Role.CACHE, ("$XDG_CACHE_HOME/pypoetry",), "POETRY_CACHE_DIR", pythons=("virtualenvs/*",)),
+            Place(
+                Role.SOFTWARE,
+                (),
+                "POETRY_VIRTUALENVS_PATH",
+                setting=("$XDG_CONFIG_HOME/pypoetry/config.toml", "path"),
+                pythons=("*",),
+            ),
             Place(Role.SOFTWARE, ("$XDG_DATA_HOME/pypoetry/python",), "POETRY_PYTHON_INSTALLATION_DIR"),
             Place(
                 Role.SOFTWARE,
@@ -101,7 +110,7 @@ PYTHON_TOOLCHAINS = (
     Toolchain(
         "hatch",
         (
-            Place(Role.CACHE, ("$XDG_DATA_HOME/hatch",), "HATCH_DATA_DIR"),
+            Place(Role.CACHE, ("$XDG_DATA_HOME/hatch",), "HATCH_DATA_DIR", pythons=("env/virtual/*/*/*",)),
             Place(Role.CACHE, ("$XDG_CACHE_HOME/hatch",), "HATCH_CACHE_DIR"),
             Place(Role.SETTINGS, ("$XDG_CONFIG_HOME/hatch/config.toml",), "HATCH_CONFIG"),
         ),
@@ -113,7 +122,10 @@ PYTHON_TOOLCHAINS = (
         (
             Place(Role.CACHE, ("$XDG_CACHE_HOME/pdm",), "PDM_CACHE_DIR"),
             Place(
-                Role.SOFTWARE, ("$XDG_DATA_HOME/pdm",), link=".local/share/pdm", pythons=("venvs", "python")
+                Role.SOFTWARE,
+                ("$XDG_DATA_HOME/pdm",),
+                link=".local/share/pdm",
+                pythons=("venvs/*", "python/*"),
             ),
             Place(Role.SETTINGS, ("$XDG_CONFIG_HOME/pdm/config.toml",), "PDM_CONFIG_FILE"),
         ),
@@ -122,13 +134,20 @@ PYTHON_TOOLCHAINS = (
     ),
     Toolchain(
         "pipenv",
-        (Place(Role.SOFTWARE, ("$XDG_DATA_HOME/virtualenvs",), "WORKON_HOME", pythons=(".",)),),
+        (Place(Role.SOFTWARE, ("$XDG_DATA_HOME/virtualenvs",), "WORKON_HOME", pythons=("*",)),),
         in_command=("pipenv",),
         in_project=("Pipfile",),
     ),
     Toolchain(
         "pip",
-        (Place(Role.CACHE, ("$XDG_CACHE_HOME/pip",), "PIP_CACHE_DIR"),),
+        (
+            Place(Role.CACHE, ("$XDG_CACHE_HOME/pip",), "PIP_CACHE_DIR"),
+            Place(
+                Role.SETTINGS,
+                ("$XDG_CONFIG_HOME/pip/pip.conf", "~/.pip/pip.conf"),
+                link=".config/pip/pip.conf",
+            ),
+        ),
         in_command=("pip", "pip3", "pipx", "tox", "nox"),
     ),
     Toolchain(
