@@ -1,0 +1,3 @@
+from hermetic_gate.cli.main import main
+
+main()

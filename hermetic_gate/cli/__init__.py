@@ -1,0 +1,1 @@
+"""The `gate` command: one thin module for each subcommand."""

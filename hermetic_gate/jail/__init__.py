@@ -1,0 +1,1 @@
+"""The namespaces, mounts and environment that the command runs in: planned as data, then applied."""

@@ -1,0 +1,105 @@
+"""Decide what the command sees of the host's files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from hermetic_gate.jail import etc, host
+from hermetic_gate.jail.scratch import Scratch
+from hermetic_gate.jail.toolchains import Toolchains
+from hermetic_gate.jail.toolchains.credentials import VAULTS
+from hermetic_gate.jail.view import Bind, File, Kernel, Overlay, Private, View
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layout import Project
+
+GATE_FOLDER = Path("/run/gate")
+# Short, because agents put their sockets in it and a socket's path has 107 bytes at most.
+HOME = GATE_FOLDER / "home"
+
+_KERNEL = {"/proc": "proc", "/sys": "sysfs", "/dev/pts": "devpts", "/dev/mqueue": "mqueue"}
+
+
+def hide_host(project: Project, settings: Settings, scratch: Scratch) -> View:
+    """Everything but the toolchains, which are found by asking this view what it hides."""
+    view = View()
+    private = {"/tmp": scratch.tmp, "/var/tmp": scratch.var_tmp, "/run": scratch.run, "/dev/shm": None}
+    if not os.path.islink("/var/run"):
+        private["/var/run"] = scratch.run
+    for target, source in private.items():
+        if os.path.isdir(target):
+            view.add(Private(Path(os.path.realpath(target)), source))
+    for target, filesystem in _KERNEL.items():
+        if os.path.ismount(target):
+            view.add(Kernel(Path(target), filesystem))
+    if os.path.isdir("/sys/fs/cgroup"):
+        view.add(Bind(Path("/sys/fs/cgroup")))
+
+    if project.tree != project.tree.parent:
+        view.add(Bind(project.tree, writable=True))
+    for home in host.real_homes():
+        _hide_dot_entries(view, home, project, settings)
+    if project.tree != project.tree.parent:
+        view.add(Bind(project.tree, writable=True))  # again, in case it is an entry of the home
+    for path in project.git_paths:
+        if os.path.exists(path):
+            view.add(Bind(path))
+    if os.path.realpath(spelled := os.environ.get("PWD", "/")) == str(project.cwd):
+        view.follow(Path(os.path.abspath(spelled)))
+    return view
+
+
+def show_toolchains(view: View, toolchains: Toolchains) -> None:
+    for cache in toolchains.caches:
+        mount = view.mount_over(real := view.follow(cache))
+        if not (isinstance(mount, Bind) and mount.writable):
+            view.add(Overlay(real))
+    for path in toolchains.visible:
+        view.reveal(path)
+    for secret in toolchains.secrets:
+        view.conceal(secret)
+
+
+def finish(view: View, settings: Settings, carriers: Iterable[File]) -> None:
+    """What the user opened beats every default. The host's sockets stay hidden even there."""
+    for path in map(Path, settings.expose):
+        if os.path.exists(path):
+            mount = view.mount_over(real := view.follow(path))
+            if isinstance(mount, Overlay):
+                view.add(mount._replace(without=tuple(set(mount.without) - {real})))
+            view.reveal(real)
+    for path in map(Path, settings.writable):
+        if os.path.exists(path):
+            view.add(Bind(view.follow(path), writable=True))
+    for socket_path in host.unix_sockets():
+        view.conceal(socket_path)
+
+    own_files = etc.own_files(HOME)
+    if not all(os.path.lexists(file.target) for file in own_files):
+        view.rebuild(
+            Path("/etc"), os.listdir("/etc")
+        )  # a read-only folder has no place to mount a new file on
+    for file in (*own_files, *(carrier for carrier in carriers if not view.hides(carrier.target))):
+        view.add(file)
+
+
+def _hide_dot_entries(view: View, spelled: Path, project: Project, settings: Settings) -> None:
+    home = view.follow(spelled)
+    opened = {Path(os.path.realpath(path)) for path in (*settings.expose, *settings.writable)}
+    under_opened = any(home.is_relative_to(path) for path in opened)
+    if home in opened or (view.hides(home) and not under_opened):
+        return
+    if home in (project.tree, home.parent):
+        # Here the dot-entries are the project's own, or the system's.
+        for vault in VAULTS:
+            path = home / vault.replace("$XDG_CONFIG_HOME", ".config").removeprefix("~/")
+            if os.path.exists(path):
+                view.conceal(Path(os.path.realpath(path)))
+        return
+    try:
+        names = os.listdir(home)
+    except OSError:
+        return
+    if any(name.startswith(".") for name in names):
+        writable = view.is_writable(home) and not view.hides(home)
+        writable |= any(home.is_relative_to(os.path.realpath(path)) for path in settings.writable)
+        view.rebuild(home, [name for name in names if not name.startswith(".")], writable)

@@ -1,0 +1,64 @@
+"""Facts about the host that the plan depends on."""
+
+import os
+import pwd
+import re
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+
+class HostMount(NamedTuple):
+    root: str
+    target: str
+
+
+def read(path: Path | str) -> str:
+    """A small file of the system, or nothing if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""
+
+
+def account() -> pwd.struct_passwd | None:
+    try:
+        return pwd.getpwuid(os.getuid())
+    except KeyError:
+        return None
+
+
+def real_homes() -> list[Path]:
+    """$HOME first, then the password entry's if that differs, as it does under sudo."""
+    entry = account()
+    named = (os.environ.get("HOME", ""), entry.pw_dir if entry else "")
+    homes = [Path(home) for home in named if os.path.isabs(home)]
+    return list(dict.fromkeys(homes)) or [Path("/nonexistent")]
+
+
+def mounts() -> list[HostMount]:
+    def unescape(field: str) -> str:
+        return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
+
+    rows = (line.split(" ") for line in read("/proc/self/mountinfo").split("\n") if line)
+    return [HostMount(unescape(row[3]), unescape(row[4])) for row in rows]
+
+
+def unix_sockets() -> list[Path]:
+    """The sockets that have a path. A read-only mount does not stop a connect, so each has to be hidden."""
+    rows = (line.split(None, 7) for line in read("/proc/net/unix").split("\n")[1:])
+    paths = {row[7] for row in rows if len(row) == 8}
+    # The table lacks the sockets of other network namespaces: a container has those mounted in, or named.
+    paths |= {mount.target for mount in mounts() if mount.root != "/"}
+    paths |= {value.removeprefix("unix:").replace("///", "/") for value in os.environ.values()}
+    return sorted(
+        {Path(os.path.realpath(path)) for path in paths if path.startswith("/") and is_socket(path)}
+    )
+
+
+def is_socket(path: Path | str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    except (OSError, ValueError):
+        return False

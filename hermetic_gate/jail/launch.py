@@ -1,0 +1,148 @@
+"""gate's handle on a jail."""
+
+import contextlib
+import errno
+import os
+import resource
+import signal
+from collections.abc import Callable
+from types import TracebackType
+from typing import Self
+
+from hermetic_gate.jail.channel import Channel, Message, fork
+from hermetic_gate.jail.init import FILE_LIMIT, Init, Streams
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.refusals import StepRefused, explain_exec
+from hermetic_gate.jail.steps import StepFailed, step
+from hermetic_gate.model.errors import Refusal
+
+
+class Jail:
+    """Leaving the block kills whatever is left in the jail, and waits until it is gone."""
+
+    def __init__(self, plan: Plan, streams: Streams) -> None:
+        self.plan = plan
+        self.fds: dict[str, int] = {}  # made inside, for gate to use from outside
+        self.notices: list[str] = []
+        self.command_pid = 0
+        self._streams = streams
+        self._child = 0
+        self.channel, self._init_end = Channel.pair()
+        self._launcher, self._launcher_end = Channel.pair()
+
+    def __enter__(self) -> Self:
+        """Starts the building, which goes on in the background until `wait_until_built`."""
+        with contextlib.suppress(
+            ValueError, OSError
+        ):  # for one descriptor a mount, and six a relayed connection
+            resource.setrlimit(resource.RLIMIT_NOFILE, (FILE_LIMIT[1], FILE_LIMIT[1]))
+        try:
+            with step("start a process"):
+                if self.plan.isolation == "namespaces":
+                    self._fork_launcher()
+                else:
+                    self._fork_unjailed()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, StepFailed):
+                raise StepRefused(error.step, error.errno) from None
+            raise
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self.close()
+
+    def wait_until_built(self) -> None:
+        if self.plan.isolation == "namespaces":
+            while (message := self._expect(self._launcher)).kind != "wired":
+                self.fds |= message.fds
+        ready = self._expect(self.channel)
+        self.fds |= ready.fds
+        self.notices = ready.fields["notices"]
+
+    def start(self) -> None:
+        self.channel.send("start")
+        started = self._expect(self.channel).fields
+        if started["errno"]:
+            raise explain_exec(self.plan, started["errno"])
+        self.command_pid = started["pid"]
+
+    def hear(self) -> Message | None:
+        """What init has to say, or None if it has gone."""
+        message = self.channel.receive()
+        if message and message.kind == "bug":
+            raise RuntimeError(f"in the jail's init:\n{message.fields['traceback']}")
+        return message
+
+    def signal_command(self, number: int) -> None:
+        """Signal the command's process group, as a terminal would."""
+        self.channel.send("signal", number=number, everyone=False)
+
+    def signal_all(self, number: int) -> None:
+        self.channel.send("signal", number=number, everyone=True)
+
+    def close(self) -> None:
+        for channel in (self.channel, self._launcher, self._init_end, self._launcher_end):
+            channel.close()
+        if self._child:
+            os.waitpid(self._child, 0)
+            self._child = 0
+        while self.fds:
+            os.close(self.fds.popitem()[1])
+
+    def _fork_launcher(self) -> None:
+        if not os.path.exists("/proc/self/ns"):
+            raise StepRefused("find Linux's /proc", errno.ENOSYS)
+        from hermetic_gate.jail import identity, namespaces
+
+        init = Init(self.plan, self._init_end, self._streams, signal_all=_signal_namespace)
+        self._fork(
+            self._launcher_end,
+            lambda: namespaces.run_launcher(self.plan, self._launcher_end, init, self._let_go),
+        )
+        self._expect(self._launcher)
+        with step("map user ids"):
+            identity.write_id_maps(self._child)
+        self._launcher.send("mapped")
+
+    def _fork_unjailed(self) -> None:
+        from hermetic_gate.jail.unjailed import signal_descendants
+
+        init = Init(self.plan, self._init_end, self._streams, signal_all=signal_descendants)
+        self._fork(self._init_end, lambda: init.run({}, [], before_exec=lambda: None))
+
+    def _fork(self, reports_on: Channel, main: Callable[[], None]) -> None:
+        def in_child() -> None:
+            # Only gate may hold these ends: their closing is how the jail learns that gate has died.
+            self.channel.close()
+            self._launcher.close()
+            signal.set_wakeup_fd(-1)
+            for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGHUP, signal.SIGTERM):
+                signal.signal(number, signal.SIG_IGN)
+            main()
+
+        self._child = fork(reports_on, in_child)
+        self._launcher_end.close()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        self._init_end.close()
+        for pipe in set(self._streams.pipes.values()):
+            os.close(pipe)
+
+    def _expect(self, channel: Channel) -> Message:
+        message = channel.receive()
+        if message is None:
+            raise Refusal("the process that was building the jail was killed", "Check for a lack of memory.")
+        if message.kind == "failed":
+            raise StepRefused(message.fields["step"], message.fields["errno"])
+        if message.kind == "bug":
+            raise RuntimeError(f"while building the jail:\n{message.fields['traceback']}")
+        return message
+
+
+def _signal_namespace(number: int) -> None:
+    """One call reaches every process, so not even one that keeps forking gets away."""
+    if os.getpid() == 1:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(-1, number)

@@ -1,0 +1,88 @@
+"""The jail's interfaces: a loopback, and a veth whose other end is the border, which has no way out."""
+
+import os
+from collections.abc import Iterable
+from socket import AF_INET, AF_INET6, IPPROTO_TCP
+
+from hermetic_gate.jail.netlink import Routing, nested
+from hermetic_gate.jail.steps import step
+from hermetic_gate.model import addresses
+
+BORDER_LINK = "border"
+
+_LOOPBACK, _JAIL_END, _BORDER_END = (
+    1,
+    102,
+    103,
+)  # clear of the tunnel devices that some kernels put everywhere
+# With no ARP, each end sends to its own hardware address. Sharing one makes that the other end's too, so
+# no neighbour is ever looked up, no address is probed for, and the first packet waits for nothing.
+_HARDWARE_ADDRESS = "02:67:61:74:65:01"
+_IFF_UP, _IFF_NOARP = 0x1, 0x80
+_IFA_F_NODAD = 0x2
+_RTN_UNICAST, _RTN_LOCAL, _RTN_BLACKHOLE = 1, 2, 6
+_RT_SCOPE_LINK, _RT_SCOPE_HOST = 253, 254
+_MAIN_TABLE, _RELAY_TABLE = 254, 100
+_RTPROT_STATIC = 4
+_FR_ACT_TO_TBL = 1
+
+
+def families() -> list[int]:
+    return [AF_INET, AF_INET6] if os.path.exists("/proc/net/if_inet6") else [AF_INET]
+
+
+def connect(jail: Routing, border: Routing, border_namespace: int, relayed_ports: Iterable[int]) -> None:
+    with step("bring up the loopback interface"):
+        for side in (jail, border):
+            side.link(index=_LOOPBACK, flags=_IFF_UP, change=_IFF_UP)
+    with step("create a veth link"):
+        common = {"IFLA_ADDRESS": _HARDWARE_ADDRESS}
+        peer = nested(index=_BORDER_END, IFLA_IFNAME=BORDER_LINK, IFLA_NET_NS_FD=border_namespace, **common)
+        veth = nested(IFLA_INFO_KIND="veth", IFLA_INFO_DATA=nested(VETH_INFO_PEER=peer))
+        jail.link(index=_JAIL_END, IFLA_IFNAME="eth0", IFLA_LINKINFO=veth, **common)
+        for side, index in ((border, _BORDER_END), (jail, _JAIL_END)):
+            side.link(index=index, flags=_IFF_UP | _IFF_NOARP, change=_IFF_UP | _IFF_NOARP)
+        border.settle(_BORDER_END)
+        jail.settle(_JAIL_END)
+    with step("set addresses and routes"):
+        for family in families():
+            _route(jail, border, family)
+    with step("route granted ports to the relay"):
+        for family in families():
+            _divert(border, family, relayed_ports)
+
+
+def _route(jail: Routing, border: Routing, family: int) -> None:
+    own, prefix, bits = (
+        (addresses.JAIL_V4, addresses.JAIL_V4_PREFIX, 32)
+        if family == AF_INET
+        else (addresses.JAIL_V6, addresses.JAIL_V6_PREFIX, 128)
+    )
+    jail.address(
+        family=family, index=_JAIL_END, prefixlen=prefix, flags=_IFA_F_NODAD, IFA_LOCAL=own, IFA_ADDRESS=own
+    )
+    route = {"family": family, "table": _MAIN_TABLE, "proto": _RTPROT_STATIC}
+    gateway = {"RTA_GATEWAY": addresses.RESOLVER} if family == AF_INET else {}
+    jail.route(**route, type=_RTN_UNICAST, RTA_OIF=_JAIL_END, **gateway)
+    border.route(
+        **route, type=_RTN_UNICAST, scope=_RT_SCOPE_LINK, dst_len=bits, RTA_DST=own, RTA_OIF=_BORDER_END
+    )
+    # The border's kernel must not answer: gate does, once it knows who is calling.
+    border.route(**route, type=_RTN_BLACKHOLE)
+
+
+def _divert(border: Routing, family: int, ports: Iterable[int]) -> None:
+    """Deliver TCP for these ports, whatever its address, to the border's own listeners."""
+    for port in ports:
+        border.rule(
+            family=family,
+            table=_RELAY_TABLE,
+            action=_FR_ACT_TO_TBL,
+            FRA_IIFNAME=BORDER_LINK,
+            FRA_IP_PROTO=IPPROTO_TCP,
+            FRA_DPORT_RANGE=f"{port}:{port}",
+        )
+    if ports:
+        border.route(
+            family=family, table=_RELAY_TABLE, type=_RTN_LOCAL, scope=_RT_SCOPE_HOST, RTA_OIF=_LOOPBACK
+        )

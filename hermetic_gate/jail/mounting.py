@@ -1,0 +1,145 @@
+"""Apply a view, in the jail's own mount namespace."""
+
+import contextlib
+import os
+from pathlib import Path
+from typing import assert_never
+
+from hermetic_gate.jail.steps import step
+from hermetic_gate.jail.view import Bind, Empty, File, Kernel, Link, Mount, Overlay, Private
+from hermetic_gate.linux import mount as kernel
+
+_ROOT = Path("/")
+_READ_ONLY = kernel.MOUNT_ATTR_RDONLY
+_INERT = kernel.MOUNT_ATTR_NOSUID | kernel.MOUNT_ATTR_NODEV
+
+
+def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
+    """Returns notices about what could only be had in a plainer form."""
+    notices: list[str] = []
+    with step("mount file systems"):
+        kernel.mount_setattr(_ROOT, propagation=kernel.MS_PRIVATE)
+        _attach(_tmpfs("0700"), stage)
+
+    # Every source is taken first, while it can still be seen and written.
+    sources = []
+    for number, mount in enumerate(mounts):
+        with step(f"mount {mount.target}"):
+            sources.append(_detach(mount, stage / str(number), notices))
+    with step("make the host read-only"):
+        kernel.mount_setattr(_ROOT, attributes=_READ_ONLY)
+
+    to_seal = []
+    for mount, source in zip(mounts, sources, strict=True):
+        with step(f"mount {mount.target}"):
+            if isinstance(mount, Link) and not os.path.lexists(mount.target):
+                mount.target.parent.mkdir(parents=True, exist_ok=True)
+                mount.target.symlink_to(mount.text)
+            elif source is not None:
+                to_seal += [os.dup(source)] if isinstance(mount, Empty) else []
+                _attach(source, mount.target)
+    for fd in to_seal:
+        kernel.mount_setattr(fd, attributes=_READ_ONLY, recursive=False)
+        os.close(fd)
+    return notices
+
+
+def _attach(source: int, target: Path) -> None:
+    if not os.path.lexists(target):  # so it is in a folder of the jail's own
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.isdir(source):
+            target.mkdir()
+        else:
+            target.touch()
+    kernel.move_mount(source, target)
+    os.close(source)
+
+
+def _detach(mount: Mount, staged: Path, notices: list[str]) -> int | None:
+    match mount:
+        case Bind():
+            try:
+                return kernel.open_tree(mount.target) if mount.writable else _read_only(mount.target)
+            except FileNotFoundError:  # removed since the plan was made
+                return None
+        case Private():
+            return kernel.open_tree(mount.source) if mount.source else _tmpfs("1777")
+        case Empty():
+            return _tmpfs("0755")
+        case File():
+            if not mount.content and not os.path.lexists(mount.target):  # nothing is left to hide
+                return None
+            staged.write_bytes(mount.content)
+            staged.chmod(0o644)
+            return _read_only(staged)
+        case Overlay():
+            try:
+                return _overlay(mount, staged)
+            except OSError as error:
+                notices.append(
+                    f"the cache {mount.target} is read-only: it cannot be overlaid ({error.strerror})"
+                )
+                return _read_only_without(mount, staged)
+        case Kernel():
+            return _kernel_filesystem(mount)
+        case Link():
+            return None
+        case _:
+            assert_never(mount)
+
+
+def _tmpfs(mode: str) -> int:
+    return kernel.fsmount("tmpfs", {"mode": mode}, _INERT)
+
+
+def _read_only(path: Path) -> int:
+    fd = kernel.open_tree(path)
+    kernel.mount_setattr(fd, attributes=_READ_ONLY)
+    return fd
+
+
+def _overlay(mount: Overlay, staged: Path) -> int:
+    for name in ("upper", "work"):
+        (staged / name).mkdir(parents=True)
+    (staged / "upper").chmod(mount.target.stat().st_mode & 0o7777)
+    # A whiteout makes a file absent, where a mount over it would stop a nested gate's own overlay.
+    for secret in mount.without:
+        whiteout = staged / "upper" / secret.relative_to(mount.target)
+        whiteout.parent.mkdir(parents=True, exist_ok=True)
+        os.mknod(whiteout, 0o020000, 0)
+    with contextlib.ExitStack() as stack:
+        options: dict[str, str | None] = {"userxattr": None}
+        for key, path in (
+            ("lowerdir", mount.target),
+            ("upperdir", staged / "upper"),
+            ("workdir", staged / "work"),
+        ):
+            fd = os.open(path, os.O_PATH)  # by descriptor, so that no comma or colon needs escaping
+            stack.callback(os.close, fd)
+            options[key] = f"/proc/self/fd/{fd}"
+        return kernel.fsmount("overlay", options)
+
+
+def _read_only_without(mount: Overlay, staged: Path) -> int:
+    (staged / "blank").touch()
+    for secret in mount.without:
+        _attach(_read_only(staged / "blank"), secret)
+    return _read_only(mount.target)
+
+
+def _kernel_filesystem(mount: Kernel) -> int | None:
+    if mount.filesystem == "devpts":
+        return kernel.fsmount("devpts", {"ptmxmode": "0666", "mode": "0620"}, kernel.MOUNT_ATTR_NOSUID)
+    # The kernel refuses a second proc or sysfs that treats access times differently from the first.
+    flags = os.statvfs(mount.target).f_flag
+    attributes = (
+        _INERT | kernel.MOUNT_ATTR_NOEXEC | (kernel.MOUNT_ATTR_NODIRATIME if flags & os.ST_NODIRATIME else 0)
+    )
+    if not flags & os.ST_RELATIME:
+        attributes |= kernel.MOUNT_ATTR_NOATIME if flags & os.ST_NOATIME else kernel.MOUNT_ATTR_STRICTATIME
+    if mount.filesystem != "sysfs":
+        return kernel.fsmount(mount.filesystem, {}, attributes)
+    try:
+        return kernel.fsmount("sysfs", {}, attributes | _READ_ONLY)
+    except PermissionError:
+        return None  # a container masks parts of it; the host's then stays, and lists the host's interfaces

@@ -1,0 +1,72 @@
+"""The launcher: makes the namespaces, starts init in them, and wires up the network."""
+
+import os
+from collections.abc import Callable
+
+from hermetic_gate.jail import host, identity, links
+from hermetic_gate.jail.channel import Channel, fork
+from hermetic_gate.jail.init import Init
+from hermetic_gate.jail.mounting import build_filesystem
+from hermetic_gate.jail.netlink import Routing
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.steps import step
+from hermetic_gate.jail.taps import border_sockets, jail_sockets
+from hermetic_gate.linux import libc
+
+_LOWEST_USER_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
+
+
+def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], None]) -> None:
+    """`let_go` closes what only init should hold."""
+    bounding_set, lowest_port = identity.capabilities("CapBnd"), host.read(_LOWEST_USER_PORT)
+    _unshare("user", libc.CLONE_NEWUSER)
+    channel.send("unshared")
+    if channel.receive() is None:  # gate writes the id maps meanwhile
+        return
+
+    _unshare("net", libc.CLONE_NEWNET)
+    border, border_namespace = Routing(), os.open("/proc/self/ns/net", os.O_RDONLY)
+    _unshare("net", libc.CLONE_NEWNET)
+    for name, flag in (("ipc", libc.CLONE_NEWIPC), ("uts", libc.CLONE_NEWUTS), ("pid", libc.CLONE_NEWPID)):
+        _unshare(name, flag)
+
+    def run_init() -> None:
+        for held in (channel, border):
+            held.close()
+        os.close(border_namespace)
+        _unshare("mnt", libc.CLONE_NEWNS)
+        notices = build_filesystem(plan.view.mounts(), plan.scratch.stage)
+        libc.prctl(libc.PR_SET_DUMPABLE, 0)  # its /proc entry would show the caller's whole environment
+        processes = {"proc": os.open("/proc", os.O_RDONLY)}
+        init.run(processes, notices, before_exec=lambda: identity.limit_capabilities(bounding_set))
+
+    # The launcher stays in the host's mount namespace, where pyroute2 can be imported while init mounts.
+    init_pid = fork(init.channel, run_init)
+    let_go()
+    try:
+        _wire(plan, channel, border, border_namespace, lowest_port)
+    except BaseException:
+        os.kill(init_pid, 9)
+        raise
+    finally:
+        os.waitpid(init_pid, 0)  # which returns only when the whole PID namespace is empty
+
+
+def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, lowest_port: str) -> None:
+    links.connect(Routing(), border, border_namespace, [])
+    with step("open the sockets that watch the border"):
+        if host.read(_LOWEST_USER_PORT) != lowest_port:
+            with open(_LOWEST_USER_PORT, "w") as setting:
+                setting.write(lowest_port)
+        sockets = jail_sockets()
+        libc.setns(border_namespace, libc.CLONE_NEWNET)
+        sockets |= border_sockets()
+    for name, sock in sockets.items():
+        channel.send("socket", {name: sock.fileno()})
+        sock.close()
+    channel.send("wired")
+
+
+def _unshare(name: str, flag: int) -> None:
+    with step(f"create a {name} namespace"):
+        libc.unshare(flag)

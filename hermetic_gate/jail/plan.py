@@ -1,0 +1,60 @@
+"""From settings to a plan: everything about a jail, decided before any namespace exists."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.jail import environment, filesystem, host, injection
+from hermetic_gate.jail.home import furnish_home
+from hermetic_gate.jail.scratch import Scratch
+from hermetic_gate.jail.toolchains import find_toolchains
+from hermetic_gate.jail.view import View
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layout import Project
+
+GUARANTEES = {
+    "network": "egress was not denied",
+    "files": "the host's files and sockets were neither read-only nor hidden",
+    "processes": "a process could outlive the run",
+}
+
+
+class Plan(NamedTuple):
+    command: tuple[str, ...]
+    cwd: Path
+    environ: dict[str, str]
+    isolation: str
+    view: View
+    scratch: Scratch
+    toolchains: list[str]
+
+
+def prepare(project: Project, settings: Settings, scratch: Scratch) -> Plan:
+    """Plan a jail, and fill its scratch folder."""
+    jailed = settings.isolation == "namespaces"
+    caller, real_homes = dict(os.environ), host.real_homes()
+    home, gate_folder = (filesystem.HOME, filesystem.GATE_FOLDER) if jailed else (scratch.home, scratch.gate)
+
+    view = filesystem.hide_host(project, settings, scratch)
+    known = caller | dict(settings.env)
+    toolchains = find_toolchains(
+        settings.command, known, project.cwd, project.tree, real_homes[0], view.hides
+    )
+    filesystem.show_toolchains(view, toolchains)
+    if jailed:
+        filesystem.finish(view, settings, injection.carriers(toolchains.stdlibs))
+    furnish_home(scratch.home, project.tree, toolchains.home_links)
+    injection.install(scratch.gate)
+
+    environ = environment.build_environment(caller, settings, home, toolchains.variables)
+    named = environment.named_variables(caller, settings)
+    for name in environ.keys() - named.keys() - toolchains.variables.keys() - {"PWD", "OLDPWD", "HOME"}:
+        # A variable that points at what is now hidden points at the same place in the scratch HOME instead.
+        relative = environment.inside_home(environ[name], real_homes)
+        if relative is not None and view.hides(real := os.path.realpath(environ[name])):
+            environ[name] = str(home / relative)
+            folder = scratch.home / (relative if os.path.isdir(real) else relative.parent)
+            if not os.path.lexists(folder):
+                folder.mkdir(parents=True)
+    environ |= injection.variables(environ, gate_folder, environment.set_by_gate(toolchains.variables))
+    return Plan(settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names)

@@ -1,0 +1,107 @@
+"""Why a jail could not be built or its command not started, and the narrowest remedy."""
+
+import errno
+import os
+import re
+import shutil
+import sys
+
+from hermetic_gate.jail import host
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.model.errors import EXIT_CANNOT_RUN, EXIT_NOT_FOUND, Refusal
+
+OLDEST_KERNEL = (5, 12)
+
+_WEAKER = "To run without a jail, with its guarantees unconfirmed: --isolation none"
+_APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"
+
+
+class StepRefused(Refusal):
+    def __init__(self, step: str, number: int) -> None:
+        cause, remedy = _diagnose(step, number)
+        super().__init__(f"{cause} (cannot {step}: {os.strerror(number)})", f"{remedy}\n{_WEAKER}")
+        self.step = step
+
+
+def _sysctl(name: str) -> str:
+    return host.read("/proc/sys/" + name.replace(".", "/")).strip()
+
+
+def _diagnose(step: str, number: int) -> tuple[str, str]:
+    if sys.platform != "linux":
+        return (
+            f"the jail needs Linux, and this is {sys.platform}",
+            "Run gate in a Linux machine or container.",
+        )
+    namespace = re.fullmatch(r"create a (\w+) namespace", step)
+    if namespace and number == errno.ENOSPC:
+        limit = f"user.max_{namespace[1]}_namespaces"
+        remedy = f"Raise the limit: sudo sysctl -w {limit}=10000"
+        if _sysctl(limit) == "0":
+            return f"{namespace[1]} namespaces are switched off: {limit} is 0", remedy
+        return f"the limit {limit} is reached, or namespaces are nested too deeply", remedy
+    release = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+    if release < OLDEST_KERNEL:
+        return f"Linux {os.uname().release} is too old", "Use Linux {}.{} or later.".format(*OLDEST_KERNEL)
+    if step == "create a veth link" and number == errno.EOPNOTSUPP:
+        return "the kernel has no veth driver loaded", "Load it: sudo modprobe veth"
+    if number in (errno.EPERM, errno.EACCES, errno.ENOSYS) and (denial := _diagnose_denial(step, number)):
+        return denial
+    if number in (errno.ENOSPC, errno.EDQUOT):
+        return "the disk is full", "Free some space, or set TMPDIR to a folder that has some."
+    return "the jail cannot be built here", "`gate doctor` shows which parts work."
+
+
+def _diagnose_denial(step: str, number: int) -> tuple[str, str] | None:
+    if step == "create a user namespace" and _sysctl("kernel.unprivileged_userns_clone") == "0":
+        return (
+            "user namespaces are for root only: kernel.unprivileged_userns_clone is 0",
+            "Allow them: sudo sysctl -w kernel.unprivileged_userns_clone=1",
+        )
+    covered = [mount.target for mount in host.mounts() if mount.target.startswith("/proc/")]
+    covered = [target for target in covered if not target.startswith("/proc/sys/fs/binfmt_misc")]
+    if step == "mount /proc" and covered:
+        return (
+            f"/proc is masked ({', '.join(covered[:3])}), so the kernel will not mount another",
+            "Start the container with --security-opt systempaths=unconfined (Docker), "
+            "--security-opt unmask=ALL (Podman) or procMount: Unmasked (Kubernetes).",
+        )
+    filtered = re.search(r"^Seccomp:\s*2", host.read("/proc/self/status"), re.MULTILINE)
+    # AppArmor lets the namespace be made, and withholds the rights in it.
+    if (
+        _sysctl(_APPARMOR) == "1"
+        and number != errno.ENOSYS
+        and not (filtered and step == "create a user namespace")
+    ):
+        return (
+            f"AppArmor withholds the rights of user namespaces: {_APPARMOR} is 1",
+            "Exempt this Python alone, with a profile in /etc/apparmor.d/gate:\n"
+            f"  abi <abi/4.0>, profile gate {os.path.realpath(sys.executable)} flags=(unconfined) {{ userns, }}\n"
+            "  sudo apparmor_parser -r /etc/apparmor.d/gate\n"
+            f"On a throw-away CI machine: sudo sysctl -w {_APPARMOR}=0",
+        )
+    if filtered:
+        return (
+            "a seccomp filter refuses the calls that build a jail",
+            "Give the container a seccomp profile that allows unshare, setns and the mount calls, "
+            "or start it with --security-opt seccomp=unconfined.",
+        )
+    return None
+
+
+def explain_exec(plan: Plan, number: int) -> Refusal:
+    program = plan.command[0]
+    found = shutil.which(program, path=plan.environ.get("PATH"))
+    if number not in (errno.ENOENT, errno.ENOTDIR):
+        remedy = "Check that it is a program for this machine, and that it is executable."
+        return Refusal(f"{program} cannot be run: {os.strerror(number)}", remedy, EXIT_CANNOT_RUN)
+    if found is None:
+        return Refusal(f"{program} was not found", "Install it, or activate its environment.", EXIT_NOT_FOUND)
+    if plan.view.hides(real := os.path.realpath(found)):
+        remedy = f"Show it: --expose {os.path.dirname(real)}"
+        return Refusal(f"{found} was not found in the jail, which hides it", remedy, EXIT_NOT_FOUND)
+    return Refusal(
+        f"{found} cannot be run: its interpreter was not found",
+        "Check its #! line. If the jail hides the interpreter, show it with --expose.",
+        EXIT_CANNOT_RUN,
+    )

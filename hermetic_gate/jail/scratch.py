@@ -1,0 +1,115 @@
+"""A jail's scratch folder on the host, and the sweeping of those that killed runs left behind."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.model.errors import Refusal
+
+
+class Scratch(NamedTuple):
+    path: Path
+
+    @property
+    def tmp(self) -> Path:
+        return self.path / "tmp"
+
+    @property
+    def var_tmp(self) -> Path:
+        return self.path / "var-tmp"
+
+    @property
+    def run(self) -> Path:
+        return self.path / "run"
+
+    @property
+    def gate(self) -> Path:
+        return self.run / "gate"
+
+    @property
+    def home(self) -> Path:
+        return self.gate / "home"
+
+    @property
+    def stage(self) -> Path:
+        """Where the jail mounts the memory that backs its own files and its overlays."""
+        return self.path / "stage"
+
+
+@contextlib.contextmanager
+def scratch_folder(tree: Path) -> Iterator[Scratch]:
+    """A folder is in use for as long as someone holds its lock; the kernel drops that however they die."""
+    scratch, lock = _claim(tree)
+    try:
+        _sweep(scratch.path.parent)
+        yield scratch
+    finally:
+        remove_tree(scratch.path)
+        os.close(lock)
+
+
+def _claim(tree: Path) -> tuple[Scratch, int]:
+    problems = []
+    for place in dict.fromkeys(filter(None, (os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"))):
+        base = Path(os.path.realpath(place), f"gate-{os.getuid()}")
+        if base.is_relative_to(tree) and tree != tree.parent:
+            continue
+        try:
+            return _claim_in(base)
+        except OSError as error:
+            problems.append(f"{base}: {error.strerror}")
+    raise Refusal(
+        f"no scratch folder can be made ({'; '.join(problems)})", "Set TMPDIR to a writable folder."
+    )
+
+
+def _claim_in(base: Path) -> tuple[Scratch, int]:
+    base.mkdir(mode=0o700, exist_ok=True)
+    status = base.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
+        raise PermissionError(0, "it belongs to someone else")
+    scratch = Scratch(base / f"run-{os.urandom(4).hex()}")
+    with _locked(base, fcntl.LOCK_SH):  # or a sweep could find the folder before it is locked
+        scratch.path.mkdir()
+        lock = os.open(scratch.path, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    modes = {scratch.tmp: 0o1777, scratch.var_tmp: 0o1777, scratch.run: 0o755, scratch.run / "lock": 0o1777}
+    for folder, mode in (modes | {scratch.gate: 0o755, scratch.home: 0o700, scratch.stage: 0o700}).items():
+        folder.mkdir()
+        folder.chmod(mode)
+    return scratch, lock
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, how: int) -> Iterator[None]:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(fd, how)
+        yield
+    finally:
+        os.close(fd)
+
+
+def _sweep(base: Path) -> None:
+    with _locked(base, fcntl.LOCK_EX):
+        folders = list(base.glob("run-*"))
+    for folder in folders:
+        with contextlib.suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            remove_tree(folder)
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove as much as can be, folders that a test made read-only or unreadable included."""
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                with contextlib.suppress(OSError):
+                    if not os.path.islink(path):
+                        os.chmod(path, 0o700)
+        shutil.rmtree(folder, ignore_errors=True)

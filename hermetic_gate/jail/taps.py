@@ -1,0 +1,96 @@
+"""The sockets through which gate, which stays outside, sees and answers what the jail sends."""
+
+import contextlib
+import socket
+
+from hermetic_gate.jail import links
+from hermetic_gate.linux import bpf
+from hermetic_gate.linux.bpf import Op, Program
+
+_ETH_P_ALL, _ETH_P_IP, _ETH_P_IPV6 = 0x0003, 0x0800, 0x86DD
+_SKF_AD_PROTOCOL = 0xFFFFF000
+_SOL_PACKET, _PACKET_IGNORE_OUTGOING = 263, 23
+_SO_TIMESTAMPNS, _SO_RCVBUFFORCE = 35, 33
+_BUFFER_BYTES = 8 << 20
+_SYN, _ACK = 0x02, 0x10
+_SNAP_BYTES = 1500
+
+
+def _by_protocol(**labels: int) -> Program:
+    """Jump by the transport protocol, with X at its header. Multicast and later fragments are dropped."""
+    dispatch = [Op(bpf.JEQ, number, yes=label) for label, number in labels.items()]
+    return [
+        Op(bpf.LD_W, _SKF_AD_PROTOCOL),
+        Op(bpf.JEQ, _ETH_P_IPV6, yes="v6"),
+        Op(bpf.JEQ, _ETH_P_IP, no="drop"),
+        Op(bpf.LD_B, 16),
+        Op(bpf.JGE, 224, yes="drop"),
+        Op(bpf.LD_H, 6),
+        Op(bpf.JSET, 0x1FFF, yes="drop"),
+        Op(bpf.LDX_IP_HEADER_LENGTH, 0),
+        Op(bpf.LD_B, 9),
+        Op(bpf.JA, yes="dispatch"),
+        "v6",
+        Op(bpf.LD_B, 24),
+        Op(bpf.JEQ, 0xFF, yes="drop"),
+        Op(bpf.LDX_IMM, 40),
+        Op(bpf.LD_B, 6),
+        "dispatch",
+        *dispatch,
+        Op(bpf.JA, yes="drop"),
+    ]
+
+
+_ENDING: Program = ["keep", Op(bpf.RET, _SNAP_BYTES), "drop", Op(bpf.RET, 0)]
+_PORT_IS_53: Program = [Op(bpf.LD_IND_H, 2), Op(bpf.JEQ, 53, yes="keep", no="drop")]
+_FIRST_OF_HANDSHAKE: Program = [
+    *_by_protocol(tcp=socket.IPPROTO_TCP),
+    "tcp",
+    Op(bpf.LD_IND_B, 13),
+    Op(bpf.AND, _SYN | _ACK),
+    Op(bpf.JEQ, _SYN, no="drop"),
+    *_ENDING,
+]
+_LOOKUPS: Program = [*_by_protocol(udp=socket.IPPROTO_UDP), "udp", *_PORT_IS_53, *_ENDING]
+_OTHER_DATAGRAMS: Program = [
+    *_by_protocol(udp=socket.IPPROTO_UDP, keep=socket.IPPROTO_FRAGMENT, icmp=socket.IPPROTO_ICMP, icmp6=58),
+    "udp",
+    Op(bpf.LD_IND_H, 2),
+    Op(bpf.JEQ, 53, yes="drop", no="keep"),
+    "icmp",
+    Op(bpf.LD_IND_B, 0),
+    Op(bpf.JEQ, 8, yes="keep", no="drop"),
+    "icmp6",
+    Op(bpf.LD_IND_B, 0),
+    Op(bpf.JEQ, 128, no="drop"),
+    *_ENDING,
+]
+
+
+def border_sockets() -> dict[str, socket.socket]:
+    """One queue for each kind, so that a flood of one delays no other."""
+    filters = {"tcp": _FIRST_OF_HANDSHAKE, "dns": _LOOKUPS, "udp": _OTHER_DATAGRAMS}
+    return {name: _tap(links.BORDER_LINK, program) for name, program in filters.items()}
+
+
+def jail_sockets() -> dict[str, socket.socket]:
+    return {
+        "raw4" if family == socket.AF_INET else "raw6": socket.socket(
+            family, socket.SOCK_RAW, socket.IPPROTO_RAW
+        )
+        for family in links.families()
+    }
+
+
+def _tap(link: str, program: Program) -> socket.socket:
+    sock = socket.socket(
+        socket.AF_PACKET, socket.SOCK_DGRAM, 0
+    )  # protocol 0 receives nothing until it is bound
+    bpf.attach_filter(sock, program)
+    sock.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
+    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
+    with contextlib.suppress(PermissionError):
+        sock.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)
+    sock.bind((link, _ETH_P_ALL))
+    return sock

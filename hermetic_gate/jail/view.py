@@ -1,0 +1,117 @@
+"""The jail's file system as data: mounts over a read-only host."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+_MAX_LINKS = 40
+
+
+class Bind(NamedTuple):
+    """A path of the host, at its own place."""
+
+    target: Path
+    writable: bool = False
+
+
+class Private(NamedTuple):
+    """A writable folder of this run alone: a scratch folder, or memory."""
+
+    target: Path
+    source: Path | None = None
+
+
+class Empty(NamedTuple):
+    """A read-only folder that holds only what later mounts put there."""
+
+    target: Path
+
+
+class Overlay(NamedTuple):
+    """A folder of the host whose writes are thrown away."""
+
+    target: Path
+    without: tuple[Path, ...] = ()
+
+
+class File(NamedTuple):
+    target: Path
+    content: bytes = b""
+
+
+class Link(NamedTuple):
+    target: Path
+    text: str
+
+
+class Kernel(NamedTuple):
+    """A new instance of one of the kernel's file systems."""
+
+    target: Path
+    filesystem: str
+
+
+Mount = Bind | Private | Empty | Overlay | File | Link | Kernel
+
+
+class View:
+    """One mount for each path; a later one replaces an earlier one."""
+
+    def __init__(self) -> None:
+        self._mounts: dict[str, Mount] = {}
+
+    def add(self, mount: Mount) -> None:
+        self._mounts[str(mount.target)] = mount
+
+    def mounts(self) -> list[Mount]:
+        """In the order in which they must be attached: parents first."""
+        return sorted(self._mounts.values(), key=lambda mount: len(mount.target.parts))
+
+    def mount_over(self, path: Path | str) -> Mount | None:
+        """The mount that decides what the jail has at a real path; None for the read-only host."""
+        place = str(path)
+        while place and place not in self._mounts:
+            place = place.rpartition("/")[0]
+        return self._mounts.get(place)
+
+    def hides(self, path: Path | str) -> bool:
+        mount = self.mount_over(path)
+        return isinstance(mount, Private | Empty) or (isinstance(mount, File) and not mount.content)
+
+    def is_writable(self, path: Path | str) -> bool:
+        mount = self.mount_over(path)
+        return isinstance(mount, Private | Overlay) or (isinstance(mount, Bind) and mount.writable)
+
+    def follow(self, path: Path) -> Path:
+        """The real path. Links on the way that the jail would hide are put back."""
+        done, todo, links = "", list(reversed(path.parts[1:])), 0
+        while todo:
+            name = todo.pop()
+            step = done.rpartition("/")[0] if name == ".." else f"{done}/{name}"
+            if links == _MAX_LINKS or not os.path.islink(step):
+                done = step
+                continue
+            text, links = os.readlink(step), links + 1
+            if self.hides(step):
+                self.add(Link(Path(step), text))
+            todo += reversed([part for part in text.split("/") if part not in ("", ".")])
+            done = "" if text.startswith("/") else done
+        return Path(done or "/")
+
+    def reveal(self, path: Path) -> None:
+        """Show a path read-only, unless it is missing or can be seen already."""
+        if os.path.exists(path) and self.hides(real := self.follow(path)):
+            self.add(Bind(real))
+
+    def conceal(self, real: Path) -> None:
+        mount = self.mount_over(real)
+        if isinstance(mount, Overlay) and real != mount.target and not os.path.isdir(real):
+            self.add(mount._replace(without=(*mount.without, real)))
+        elif not self.hides(real):
+            self.add(Empty(real) if os.path.isdir(real) else File(real))
+
+    def rebuild(self, folder: Path, names: list[str], writable: bool = False) -> None:
+        """Show a folder with only these of its entries."""
+        self.add(Empty(folder))
+        for entry in (folder / name for name in names):
+            self.add(Link(entry, os.readlink(entry)) if entry.is_symlink() else Bind(entry, writable))

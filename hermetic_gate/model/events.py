@@ -1,0 +1,192 @@
+"""What can happen in a run. `events.jsonl` holds these in order, and every report is derived from them.
+
+Stored runs must stay readable: a field may be added, with a default, but never renamed or removed.
+"""
+
+import json
+import re
+import types
+from typing import Any, NamedTuple, get_args, get_origin
+
+SCHEMA = 1
+
+
+class RunStarted(NamedTuple):
+    id: str
+    time: str
+    command: list[str]
+    cwd: str
+    root: str
+    machine_class: str
+    settings: dict[str, Any]
+    version: str
+    schema: int = SCHEMA
+
+
+class TreeRead(NamedTuple):
+    commit: str | None
+    dirty: bool | None
+
+
+class EnvironmentBuilt(NamedTuple):
+    kept: list[str]
+    removed: list[str]
+
+
+class GuaranteeMissing(NamedTuple):
+    name: str
+    reason: str
+
+
+class Refused(NamedTuple):
+    cause: str
+    remedy: str
+    exit_code: int
+
+
+class RoundStarted(NamedTuple):
+    """The command starts in a fresh jail."""
+
+    number: int
+
+
+class SessionStarted(NamedTuple):
+    """One pytest run of the command. A session keeps its number from round to round."""
+
+    session: int
+    pytest: str = ""
+    python: str = ""
+
+
+class Collected(NamedTuple):
+    session: int
+    ids: list[str]
+    deselected: int = 0
+
+
+class TestStarted(NamedTuple):
+    session: int
+    id: str
+    worker: str = ""
+
+
+class TestFinished(NamedTuple):
+    """One attempt at a test. It is `retried` if a plugin went on to make another."""
+
+    session: int
+    id: str
+    outcome: str
+    seconds: float = 0.0
+    message: str = ""
+    detail: str = ""
+    cause: str = ""
+    retried: bool = False
+
+
+class SessionFinished(NamedTuple):
+    session: int
+    status: int
+
+
+class PluginMissed(NamedTuple):
+    """The command looked like pytest, but no session reported."""
+
+
+class CommandEnded(NamedTuple):
+    """The status is the shell's: 128+N after signal N."""
+
+    status: int
+    signal: int | None = None
+
+
+class RunTimedOut(NamedTuple):
+    seconds: float
+
+
+class Interrupted(NamedTuple):
+    signal: int
+
+
+class Notice(NamedTuple):
+    """Something that the user should know, and that does not bear on the verdict."""
+
+    text: str
+
+
+class RunEnded(NamedTuple):
+    pass
+
+
+Event = (
+    RunStarted
+    | TreeRead
+    | EnvironmentBuilt
+    | GuaranteeMissing
+    | Refused
+    | RoundStarted
+    | SessionStarted
+    | Collected
+    | TestStarted
+    | TestFinished
+    | SessionFinished
+    | PluginMissed
+    | CommandEnded
+    | RunTimedOut
+    | Interrupted
+    | Notice
+    | RunEnded
+)
+
+_NAMES = {kind: re.sub(r"(?<=.)([A-Z])", r"-\1", kind.__name__).lower() for kind in get_args(Event)}
+_KINDS = {name: kind for kind, name in _NAMES.items()}
+
+
+def encode(event: Event, at: float) -> bytes:
+    """One line. `at` is the number of seconds since the run began."""
+    return json.dumps({"event": _NAMES[type(event)], "at": round(at, 4), **event._asdict()}).encode() + b"\n"
+
+
+def decode(line: bytes) -> tuple[Event, float]:
+    """The inverse of `encode`. Raises ValueError for anything else."""
+    record = read_record(line)
+    at = record.get("at")
+    if not _fits(at, float):
+        raise ValueError("the event has no time")
+    return from_record(record), record["at"]
+
+
+def read_record(line: bytes) -> dict[str, Any]:
+    try:
+        record = json.loads(line)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    if not isinstance(record, dict) or not isinstance(record.get("event"), str):
+        raise ValueError("not an event")
+    return record
+
+
+def from_record(record: dict[str, Any]) -> Event:
+    kind = _KINDS.get(record["event"])
+    if kind is None:
+        raise ValueError(f"unknown event {record['event']!r}")
+    fields = {}
+    for name, expected in kind.__annotations__.items():
+        if name in record and _fits(record[name], expected):
+            fields[name] = record[name]
+        elif name in record or name not in kind._field_defaults:
+            raise ValueError(f"{record['event']} has no valid {name}")
+    event: Event = kind(**fields)
+    return event
+
+
+def _fits(value: object, expected: Any) -> bool:
+    if expected is float:
+        return isinstance(value, int | float) and abs(value) < 1e15
+    if type(expected) is type:
+        return isinstance(value, expected)
+    if isinstance(expected, types.UnionType):
+        return any(_fits(value, choice) for choice in get_args(expected))
+    if get_origin(expected) is list:
+        (item,) = get_args(expected)
+        return isinstance(value, list) and all(_fits(each, item) for each in value)
+    return isinstance(value, dict)

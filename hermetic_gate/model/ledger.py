@@ -1,0 +1,105 @@
+"""The fold over a run's events: what is known so far, with no judgement."""
+
+from typing import assert_never
+
+from hermetic_gate.model import events
+from hermetic_gate.model.outcomes import OUTCOMES, Attempt, Test, settle, worst
+
+
+class Session:
+    """One pytest run of the command, over all rounds."""
+
+    def __init__(self) -> None:
+        self.attempts: dict[str, tuple[Attempt, ...]] = {}  # a collected test has a key from the start
+        self.running: set[str] = set()
+        self.deselected = 0
+        self.status: int | None = None
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.started: events.RunStarted | None = None
+        self.tree = events.TreeRead(None, None)
+        self.environment = events.EnvironmentBuilt([], [])
+        self.missing_guarantees: dict[str, str] = {}
+        self.refused: events.Refused | None = None
+        self.round = 0
+        self.sessions: dict[int, Session] = {}
+        self.plugin_missed = False
+        self.command_ends: list[events.CommandEnded] = []  # one for each round
+        self.timed_out: events.RunTimedOut | None = None
+        self.interrupted: events.Interrupted | None = None
+        self.notices: dict[str, None] = {}
+        self.ended = False
+        self.seconds = 0.0
+
+    def add(self, event: events.Event, at: float) -> None:
+        self.seconds = max(self.seconds, at)
+        match event:
+            case events.TestStarted():
+                session = self._session(event.session)
+                session.attempts.setdefault(event.id, ())
+                session.running.add(event.id)
+            case events.TestFinished():
+                self._finish_test(event)
+            case events.RunStarted():
+                self.started = event
+            case events.TreeRead():
+                self.tree = event
+            case events.EnvironmentBuilt():
+                self.environment = event
+            case events.GuaranteeMissing():
+                self.missing_guarantees[event.name] = event.reason
+            case events.Refused():
+                self.refused = event
+            case events.RoundStarted():
+                self.round = event.number
+            case events.SessionStarted():
+                self._session(event.session).status = None
+            case events.Collected():
+                session = self._session(event.session)
+                session.deselected = event.deselected
+                for test_id in event.ids:
+                    session.attempts.setdefault(test_id, ())
+            case events.SessionFinished():
+                self._session(event.session).status = event.status
+            case events.PluginMissed():
+                self.plugin_missed = True
+            case events.CommandEnded():
+                self.command_ends.append(event)
+            case events.RunTimedOut():
+                self.timed_out = event
+            case events.Interrupted():
+                self.interrupted = self.interrupted or event
+            case events.Notice():
+                self.notices[event.text] = None
+            case events.RunEnded():
+                self.ended = True
+            case _:
+                assert_never(event)
+
+    def tests(self, never_reached: str) -> list[Test]:
+        """Every test that was collected or seen, once, in the order of collection."""
+        settled: dict[str, Test] = {}
+        for session in self.sessions.values():
+            for test_id, attempts in session.attempts.items():
+                test = settle(test_id, attempts, never_reached)
+                if test_id in session.running and attempts:
+                    test = worst((test, settle(test_id, (), never_reached)))
+                settled[test_id] = worst((settled[test_id], test)) if test_id in settled else test
+        return list(settled.values())
+
+    def _session(self, number: int) -> Session:
+        if number not in self.sessions:
+            self.sessions[number] = Session()
+        return self.sessions[number]
+
+    def _finish_test(self, event: events.TestFinished) -> None:
+        session = self._session(event.session)
+        outcome = event.outcome if event.outcome in OUTCOMES else "error"
+        attempt = Attempt(
+            outcome, event.seconds, event.message, event.detail, event.cause, event.retried, self.round
+        )
+        session.attempts[event.id] = (*session.attempts.get(event.id, ()), attempt)
+        if not event.retried:
+            session.running.discard(event.id)

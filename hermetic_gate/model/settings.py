@@ -1,0 +1,106 @@
+"""Every setting, once: the settings file, the flags of `gate run` and the docs all follow this table."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from hermetic_gate.model import values
+from hermetic_gate.model.errors import UsageError, nearest
+from hermetic_gate.model.masking import mask_arguments
+
+
+class Settings(NamedTuple):
+    command: tuple[str, ...] = ()
+    timeout: float = 3600.0
+    unconfirmed: str = "fail"
+    pass_env: tuple[str, ...] = ()
+    clean_env: bool = False
+    env: tuple[tuple[str, str], ...] = ()
+    expose: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    isolation: str = "namespaces"
+    results: str | None = None
+    keep_runs: int = 20
+    machine_class: str | None = None
+
+
+class Option(NamedTuple):
+    key: str
+    read: Callable[[object], object]
+    help: str
+    metavar: str | None = None
+    flag: bool = True  # whether `gate run` has a flag of this name
+    repeats: bool = False  # a list, in which flags add to the file
+    is_path: bool = False  # relative to the file that it is in, or to the folder that the flag was typed in
+
+    @property
+    def field(self) -> str:
+        return self.key.replace("-", "_")
+
+
+def _list(
+    key: str, read: Callable[[object], object], help: str, metavar: str, is_path: bool = False
+) -> Option:
+    return Option(key, values.list_of(read), help, metavar, repeats=True, is_path=is_path)
+
+
+OPTIONS = (
+    Option("command", values.command, "What `gate run` runs when it is given no command.", flag=False),
+    Option("timeout", values.duration, "Time limit of the whole run.", "D"),
+    Option(
+        "unconfirmed",
+        values.one_of("fail", "warn"),
+        "Whether an unconfirmed run exits 3 (fail) or 0 (warn).",
+        "fail|warn",
+    ),
+    _list("pass-env", values.variable_name, "Keep this variable of the caller; * is a wildcard.", "NAME"),
+    Option("clean-env", values.boolean, "Keep only a short list of the caller's variables."),
+    Option("env", values.variables, "Variables to set in the jail.", flag=False),
+    _list("expose", values.text, "Show this hidden path, read-only.", "PATH", is_path=True),
+    _list("writable", values.text, "Let the command write to this path of the host.", "PATH", is_path=True),
+    Option(
+        "isolation",
+        values.one_of("namespaces", "none"),
+        "With none, there is no jail, and its guarantees are unconfirmed.",
+        "namespaces|none",
+    ),
+    Option("results", values.text, "Write the results here, not under .gate/runs.", "DIR", is_path=True),
+    Option("keep-runs", values.count(1), "How many runs .gate/runs keeps.", flag=False),
+    Option("machine-class", values.text, "The name of this kind of machine.", flag=False),
+)
+_BY_KEY = {option.key: option for option in OPTIONS}
+
+
+def layered(
+    settings: Settings, table: Mapping[str, object], where: Callable[[str], str], locate: Callable[[str], str]
+) -> Settings:
+    """Lay one source over `settings`. `where` words a key's place for errors; `locate` makes a path absolute."""
+    changes: dict[str, Any] = {}
+    for spelling, raw in table.items():
+        key = spelling.replace("_", "-")
+        option = _BY_KEY.get(key)
+        if option is None:
+            raise UsageError(
+                f"{where(spelling)}: unknown setting; the nearest is {nearest(key.lower(), _BY_KEY)!r}"
+            )
+        if option.field in changes:
+            raise UsageError(f"{where(spelling)}: set twice, with - and with _")
+        try:
+            value: Any = option.read(raw)
+        except ValueError as error:
+            raise UsageError(f"{where(spelling)}: {error}") from None
+        if option.is_path:
+            value = tuple(map(locate, value)) if option.repeats else locate(value)
+        if option.repeats:
+            value = tuple(dict.fromkeys((*getattr(settings, option.field), *value)))
+        changes[option.field] = value
+    return settings._replace(**changes)
+
+
+def as_record(settings: Settings) -> dict[str, Any]:
+    """The settings as they go into results: plain JSON, with no credential and no variable's value."""
+    shown = settings._replace(command=tuple(mask_arguments(settings.command)))
+    record = {option.key: getattr(shown, option.field) for option in OPTIONS}
+    record["env"] = tuple(name for name, _ in settings.env)
+    return {
+        key: list(map(str, value)) if isinstance(value, tuple) else value for key, value in record.items()
+    }

@@ -1,0 +1,104 @@
+"""Readers for the values of settings. Each takes what TOML or a flag gave, and raises ValueError."""
+
+import math
+import re
+import shlex
+from collections.abc import Callable
+from typing import TypeVar
+
+from hermetic_gate.model.errors import nearest
+
+T = TypeVar("T")
+
+_UNITS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
+_SHELL_SYNTAX = re.compile(r"[|&;<>$`*?(\n]|^\s*\w+=")
+
+
+def duration(value: object) -> float:
+    seconds = math.nan
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        seconds = float(value)
+    elif isinstance(value, str) and (
+        match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(ms|[smh]?)", value.strip().lower())
+    ):
+        seconds = float(match[1]) * _UNITS[match[2]]
+    if not 0 < seconds < math.inf:
+        raise ValueError(f"{value!r} is not a duration above zero, such as 90, 90s, 1.5m or 1h")
+    return seconds
+
+
+def spell_duration(seconds: float) -> str:
+    """The inverse of `duration`."""
+    return f"{seconds / 60:g}m" if seconds > 300 and seconds % 60 == 0 else f"{seconds:g}s"
+
+
+def boolean(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{value!r} is not true or false (without quotes)")
+    return value
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError(f"expected some text, not {value!r}")
+    return value
+
+
+def count(least: int) -> Callable[[object], int]:
+    def read(value: object) -> int:
+        if isinstance(value, str) and value.isascii() and value.isdigit():
+            value = int(value)
+        if isinstance(value, bool) or not isinstance(value, int) or value < least:
+            raise ValueError(f"{value!r} is not a whole number of {least} or more")
+        return value
+
+    return read
+
+
+def one_of(*choices: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            guess = nearest(word, choices, cutoff=0.5)
+            hint = f"; did you mean {guess!r}?" if guess else ""
+            raise ValueError(f"{value!r} is not one of {', '.join(choices)}{hint}")
+        return word
+
+    return read
+
+
+def list_of(read_item: Callable[[object], T]) -> Callable[[object], tuple[T, ...]]:
+    def read(value: object) -> tuple[T, ...]:
+        return tuple(map(read_item, value if isinstance(value, list | tuple) else [value]))
+
+    return read
+
+
+def command(value: object) -> tuple[str, ...]:
+    """A list is the argument vector. A string is split into words, or left to sh if it needs a shell."""
+    if isinstance(value, list):
+        if not value or not all(isinstance(word, str) and "\0" not in word for word in value):
+            raise ValueError(f'{value!r} is not a list of words, such as ["pytest", "-q"]')
+        return tuple(value)
+    line = text(value)
+    words = tuple(shlex.split(line))
+    return ("sh", "-c", line) if _SHELL_SYNTAX.search(line) else words
+
+
+def variable_name(value: object) -> str:
+    name = text(value)
+    if "=" in name:
+        raise ValueError(f"{name.partition('=')[0]}=… is not a variable's name; the `env` table sets values")
+    return name
+
+
+def variables(value: object) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, dict):
+        raise ValueError('expected a table, such as { NAME = "value" }')
+    for name, item in value.items():
+        if not isinstance(item, str | int | float) or "\0" in str(item):
+            raise ValueError(f"the value of {name} is not text or a number")
+    return tuple(
+        (variable_name(name), str(item).lower() if isinstance(item, bool) else str(item))
+        for name, item in value.items()
+    )

@@ -1,0 +1,121 @@
+"""The connection to gate: lines of JSON over a Unix socket.
+
+Tests patch sockets, clocks and `os`, close every descriptor, and fork. So this holds its own references
+to the primitives, checks its descriptor before each use, and stays silent in a forked child.
+"""
+
+from __future__ import annotations
+
+import _socket
+import contextlib
+import fcntl
+import json
+import os
+import posix
+import time
+from collections.abc import Iterator
+from typing import Any
+
+_HIGH_DESCRIPTOR = 200  # out of the way of tests that expect the next free number
+_LONGEST_ADDRESS = 100
+
+
+@contextlib.contextmanager
+def short_address(path: str) -> Iterator[str]:
+    """A name for a socket's path that fits in a socket address."""
+    if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
+        yield path
+        return
+    folder = os.open(os.path.dirname(path), os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{os.path.basename(path)}"
+    finally:
+        os.close(folder)
+
+
+class Link:
+    def __init__(self, path: str, session: int | None) -> None:
+        self.session = session
+        self.is_worker = session is not None
+        self.welcome: dict[str, Any] = {}
+        self._path = path
+        self._fd = -1
+        self._identity = (0, 0)
+        self._pid = 0
+        self._unread = b""
+        self._read, self._write, self._fstat, self._getpid = (
+            posix.read,
+            posix.write,
+            posix.fstat,
+            posix.getpid,
+        )
+        self._socket, self._now = _socket.socket, time.monotonic
+        self._encode, self._decode = json.JSONEncoder().encode, json.JSONDecoder().decode
+
+    @property
+    def is_open(self) -> bool:
+        return self._pid == self._getpid()
+
+    def open(self, **facts: object) -> None:
+        """Introduce this process. If gate cannot be reached, the link stays closed and the suite goes on."""
+        self._pid, self._fd, self.welcome = self._getpid(), -1, {}
+        self.welcome = self.ask("hello", pid=self._pid, session=self.session, **facts)
+        self.session = self.welcome.get("session")
+
+    def send(self, event: str, **fields: object) -> None:
+        if not self.is_open:
+            return
+        try:
+            if not self._holds_socket():
+                self._connect()
+            self._write_line({"event": event, "time": self._now(), **fields})
+        except OSError:
+            self._pid = 0
+
+    def ask(self, event: str, **fields: object) -> dict[str, Any]:
+        self.send(event, **fields)
+        while self.is_open and b"\n" not in self._unread:
+            try:
+                data = self._read(self._fd, 1 << 20)
+            except OSError:
+                data = b""
+            self._unread += data
+            self._pid = self._pid if data else 0
+        line, _, self._unread = self._unread.partition(b"\n")
+        answer: dict[str, Any] = self._decode(line.decode()) if self.is_open else {}
+        return answer
+
+    def close(self) -> None:
+        self.send("goodbye")
+        if self._holds_socket():
+            posix.close(self._fd)
+        self._pid = 0
+
+    def _holds_socket(self) -> bool:
+        try:
+            status = self._fstat(self._fd)
+        except OSError:
+            return False
+        return (status.st_dev, status.st_ino) == self._identity
+
+    def _connect(self) -> None:
+        sock = self._socket(_socket.AF_UNIX)
+        try:
+            sock.setblocking(True)  # whatever the default timeout
+            with short_address(self._path) as address:
+                sock.connect(address)
+            try:
+                self._fd = fcntl.fcntl(sock.fileno(), fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
+            except OSError:
+                self._fd = sock.detach()
+        finally:
+            sock.close()
+        status = self._fstat(self._fd)
+        self._identity, self._unread = (status.st_dev, status.st_ino), b""
+        if self.welcome:
+            self._write_line({"event": "again", "runner": self.welcome["runner"]})
+
+    def _write_line(self, record: dict[str, object]) -> None:
+        data = (self._encode(record) + "\n").encode()
+        while data:
+            data = data[self._write(self._fd, data) :]

@@ -1,0 +1,81 @@
+"""Find the project around a folder.
+
+This reads the files and does not ask Git, which may be missing, or misled by the variables of a hook.
+"""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.settings_file import has_settings
+
+_MARKERS = (
+    "pyproject.toml",
+    "setup.cfg",
+    "setup.py",
+    "tox.ini",
+    "pytest.ini",
+    "Cargo.toml",
+    "go.mod",
+    "package.json",
+)
+
+
+class Project(NamedTuple):
+    cwd: Path
+    root: Path  # holds the settings and .gate; node ids are relative to it
+    tree: Path  # the Git work tree, or else the root
+    git_paths: tuple[Path, ...]  # everything that makes up the repository; empty without one
+
+
+def find_project() -> Project:
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    try:
+        cwd = Path.cwd()
+    except OSError:
+        raise UsageError("the current folder no longer exists") from None
+    # Dotfiles kept in Git do not make the whole home a project, nor does a stray file in /tmp make that one.
+    around = [cwd]
+    for folder in cwd.parents:
+        if folder in (home, folder.parent) or _is_shared(folder):
+            break
+        around.append(folder)
+
+    tree = next((folder for folder in around if _git_dir(folder)), None)
+    if tree is not None:
+        inside = around[: around.index(tree) + 1]
+        return Project(cwd, next(filter(has_settings, inside), tree), tree, _git_paths(tree))
+    marked = (folder for folder in around if any(os.path.isfile(folder / name) for name in _MARKERS))
+    root = next(filter(has_settings, around), None) or next(marked, cwd)
+    return Project(cwd, root, root, ())
+
+
+def _is_shared(folder: Path) -> bool:
+    try:
+        return bool(folder.stat().st_mode & 0o1000)
+    except OSError:
+        return True
+
+
+def _pointers(file: Path, prefix: str = "") -> list[str]:
+    try:
+        lines = os.fsdecode(file.read_bytes()).splitlines()
+    except OSError:
+        return []
+    return [line.removeprefix(prefix).strip() for line in lines if line.startswith(prefix) and line.strip()]
+
+
+def _git_dir(tree: Path) -> Path | None:
+    dot_git = tree / ".git"
+    candidates = [dot_git, *(tree / path for path in _pointers(dot_git, "gitdir:"))]
+    return next((path.resolve() for path in candidates if os.path.lexists(path / "HEAD")), None)
+
+
+def _git_paths(tree: Path) -> tuple[Path, ...]:
+    git_dir = _git_dir(tree)
+    assert git_dir is not None
+    common = next(((git_dir / path).resolve() for path in _pointers(git_dir / "commondir")), git_dir)
+    objects = common / "objects"
+    borrowed = [(objects / path).resolve() for path in _pointers(objects / "info" / "alternates")]
+    return tuple(dict.fromkeys(((tree / ".git").resolve(), git_dir, common, *borrowed)))

@@ -1,0 +1,72 @@
+"""Read `gate.toml`, or `[tool.gate]` of `pyproject.toml`."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.settings import Settings, layered
+
+_MENTIONS_GATE = re.compile(r"""^\s*(\[+\s*)?(["']?tool["']?\s*\.\s*)?["']?gate["']?\s*[].=]""", re.MULTILINE)
+
+
+def has_settings(folder: Path) -> bool:
+    return os.path.lexists(folder / "gate.toml") or _pyproject_table(folder) is not None
+
+
+def load_settings(root: Path) -> Settings:
+    own_file, table = root / "gate.toml", _pyproject_table(root)
+    if not os.path.lexists(own_file):
+        return layered(
+            Settings(), table or {}, lambda key: f"{root}/pyproject.toml: tool.gate.{key}", locator(root)
+        )
+    if table is not None:
+        raise UsageError(f"both {own_file} and [tool.gate] of pyproject.toml hold settings; keep one of them")
+    table = _parse(own_file, _read(own_file))
+    for wrapper in ("tool", "gate"):
+        if isinstance(table.get(wrapper), dict):
+            raise UsageError(f"{own_file}: {wrapper}: here the settings go at the top, with no [heading]")
+    return layered(Settings(), table, lambda key: f"{own_file}: {key}", locator(root))
+
+
+def locator(base: Path) -> Callable[[str], str]:
+    return lambda path: os.path.abspath(base / os.path.expanduser(path))
+
+
+def _pyproject_table(folder: Path) -> dict[str, Any] | None:
+    file = folder / "pyproject.toml"
+    if not os.path.isfile(file):
+        return None
+    # A file that has nothing for gate is not gate's to reject.
+    text = _read(file, errors="replace")
+    if not _MENTIONS_GATE.search(text):
+        return None
+    tools = _parse(file, _read(file)).get("tool")
+    table = tools.get("gate") if isinstance(tools, dict) else None
+    if table is not None and not isinstance(table, dict):
+        raise UsageError(f"{file}: tool.gate: expected a table")
+    return table
+
+
+def _read(file: Path, errors: str = "strict") -> str:
+    try:
+        data = file.read_bytes()
+        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
+
+
+def _parse(file: Path, text: str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{file}: not valid TOML: {error}") from None

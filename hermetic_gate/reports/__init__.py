@@ -1,0 +1,1 @@
+"""Ways to show a result. Each is derived from the events alone."""

@@ -1,0 +1,29 @@
+"""The formats that a result can be written in, and the files that every run leaves."""
+
+import contextlib
+import importlib
+from pathlib import Path
+
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.project import runs
+from hermetic_gate.project.files import replace_file
+
+FORMATS = {"json": "result_json", "junit": "junit"}
+_FILES = {runs.RESULT: "json", runs.JUNIT: "junit"}
+
+
+def render(result: Result, form: str) -> str:
+    text: str = importlib.import_module(f"hermetic_gate.reports.{FORMATS[form]}").render(result)
+    return text
+
+
+def write_reports(result: Result, folder: Path) -> None:
+    """Raises OSError, and then leaves none: a missing report misleads no one."""
+    try:
+        for name, form in _FILES.items():
+            replace_file(folder / name, render(result, form).encode())
+    except OSError:
+        for name in _FILES:
+            with contextlib.suppress(OSError):
+                (folder / name).unlink()
+        raise

@@ -1,0 +1,76 @@
+"""Find out what works on this machine, by building a jail and looking at it."""
+
+import os
+import platform
+from typing import NamedTuple
+
+from hermetic_gate import __version__
+from hermetic_gate.jail.init import Streams
+from hermetic_gate.jail.launch import Jail
+from hermetic_gate.jail.plan import prepare
+from hermetic_gate.jail.refusals import StepRefused
+from hermetic_gate.jail.scratch import scratch_folder
+from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layout import Project
+from hermetic_gate.project.machine import machine_class
+
+# In the order in which a jail is built, each with the starts of the names of its steps.
+_CAPABILITIES = {
+    "user namespace": ("create a user", "map user ids", "start a process", "find Linux"),
+    "network namespace": ("create a net",),
+    "IPC namespace": ("create a ipc",),
+    "UTS namespace": ("create a uts",),
+    "PID namespace": ("create a pid",),
+    "dead-end interface": ("bring up", "create a veth", "set addresses", "route granted"),
+    "watch on the border": ("open the sockets",),
+    "mount namespace": ("create a mnt",),
+    "read-only host, private folders and /proc": ("mount", "make the host", "enter"),
+}
+
+
+class Check(NamedTuple):
+    name: str
+    works: bool | None  # None if an earlier failure kept it from being tried
+    detail: str = ""
+    needed: bool = True
+
+
+def examine(project: Project, settings: Settings) -> list[Check]:
+    machine = f"{platform.system()} {platform.release()}, {machine_class(settings.machine_class)}"
+    checks = [Check(f"gate {__version__}", True, f"Python {platform.python_version()}, {machine}")]
+    try:
+        return checks + _build_a_jail(project, settings)
+    except StepRefused as refusal:
+        return checks + _up_to_failure(refusal)
+    except Refusal as refusal:
+        return [*checks, Check("jail", False, f"{refusal.cause}\n{refusal.remedy}")]
+
+
+def _build_a_jail(project: Project, settings: Settings) -> list[Check]:
+    settings = settings._replace(isolation="namespaces", command=settings.command or ("pytest",))
+    with scratch_folder(project.tree) as scratch:
+        plan = prepare(project, settings, scratch)
+        with Jail(plan._replace(command=("/bin/sh", "-c", ":")), Streams({}, ())) as jail:
+            jail.wait_until_built()
+            jail.start()
+            has_ipv6 = "raw6" in jail.fds
+    return [
+        *(Check(name, True) for name in _CAPABILITIES),
+        Check("IPv6", has_ipv6, "" if has_ipv6 else "the kernel has it switched off", needed=False),
+        Check("writable caches", not jail.notices, "\n".join(jail.notices), needed=False),
+        Check("toolchains", True, ", ".join(plan.toolchains) or "none that needs help"),
+        Check("scratch folder", True, os.fspath(scratch.path.parent)),
+    ]
+
+
+def _up_to_failure(refusal: StepRefused) -> list[Check]:
+    checks: list[Check] = []
+    reached = True
+    for name, steps in _CAPABILITIES.items():
+        if reached and refusal.step.startswith(steps):
+            checks.append(Check(name, False, f"{refusal.cause}\n{refusal.remedy}"))
+            reached = False
+        else:
+            checks.append(Check(name, reached or None))
+    return checks if not reached else [Check("jail", False, f"{refusal.cause}\n{refusal.remedy}")]

@@ -1,0 +1,71 @@
+"""The record of a run: its ledger in memory, and its events and output on disk."""
+
+import contextlib
+import fcntl
+import os
+import tempfile
+import time
+from pathlib import Path
+
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import Refusal, UsageError
+from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.project import runs
+from hermetic_gate.supervisor.log import KeptFile, OutputLog
+
+
+class Journal:
+    def __init__(self, root: Path, chosen: str | None) -> None:
+        self.id = runs.new_run_id()
+        self.ledger = Ledger()
+        self.began = time.monotonic()
+        self._root = root
+        self._chosen = Path(chosen) if chosen else None
+        self.moved: str | None = None  # why the results are not where they belong
+        if self._chosen and runs.is_live(self._chosen):
+            raise UsageError(f"--results: another run is writing to {chosen}")
+        try:
+            self._open()
+        except OSError as error:
+            if chosen:
+                raise UsageError(f"--results: cannot write to {chosen}: {error.strerror}") from None
+            self._open_elsewhere(f"{root / '.gate'} cannot be written ({error.strerror})")
+
+    def add(self, event: events.Event, moment: float | None = None) -> None:
+        """`moment` is a reading of the monotonic clock; by default, now."""
+        at = round((moment or time.monotonic()) - self.began, 4)
+        self.ledger.add(event, at)
+        self._events.append(events.encode(event, at))
+
+    def secure(self) -> None:
+        """Put back what the command deleted, and note what the disk would not take."""
+        try:
+            runs.make_run_folder(self._root, self.id, self._chosen)
+            self.log.finish()
+            self._events.restore()
+        except OSError as error:
+            self.note_lost(error)
+
+    def note_lost(self, error: OSError) -> None:
+        reason = f"the results could not be written to {self.folder}: {error.strerror}"
+        self.add(events.GuaranteeMissing("record", reason))
+
+    def close(self) -> None:
+        self._events.close()
+        self.log.close()
+
+    def _open(self) -> None:
+        self.folder = runs.make_run_folder(self._root, self.id, self._chosen)
+        self._events = KeptFile(self.folder / runs.EVENTS, keeps_backlog=True)
+        with contextlib.suppress(OSError):  # a file system without locks only loses the sign of life
+            fcntl.flock(self._events.fd, fcntl.LOCK_EX)
+        self.log = OutputLog(self.folder / runs.OUTPUT)
+
+    def _open_elsewhere(self, why: str) -> None:
+        try:
+            self._chosen = Path(tempfile.mkdtemp(prefix=f"gate-results-{os.getuid()}-"))
+            self._open()
+        except OSError as error:
+            remedy = "Free some space, or name a folder with --results."
+            raise Refusal(f"{why}, nor can a temporary folder ({error.strerror})", remedy) from None
+        self.moved = f"{why}, so the results are in {self.folder}"
