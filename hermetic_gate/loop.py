@@ -57,6 +57,9 @@ class Loop:
         for reason in list(self._pauses):
             self.resume(reason)
 
+    def cancel_timers(self) -> None:
+        self._timers.clear()
+
     def close(self) -> None:
         self._selector.close()
         wake_fd, self.wake_fd = self.wake_fd, -1  # a thread may still post
@@ -112,5 +115,6 @@ class Loop:
 
     def _run_posted(self) -> None:
         os.read(self._wake_read, 4096)
-        while self._posted:
-            self._posted.popleft()()
+        for _ in range(len(self._posted)):  # what these post in turn waits for the next turn
+            if self._posted:
+                self._posted.popleft()()

@@ -2,11 +2,23 @@
 
 import os
 
+import hypothesis
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Account, Lab, Project, enclosure  # noqa: E402
+
+# The same examples on every run, and nothing stored between runs.
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("EXAMPLES", 200)),
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("seeded")
 
 
 def pytest_configure(config):
@@ -33,3 +45,10 @@ def project(lab):
     """An empty project in the lab."""
     with Project(lab) as project:
         yield project
+
+
+@pytest.fixture
+def busy_cpus(project):
+    """Processes that keep the machine's CPUs busy, up to four."""
+    for _ in range(min(os.cpu_count(), 4)):
+        project.start("sh", "-c", "while :; do :; done")

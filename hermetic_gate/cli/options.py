@@ -17,7 +17,8 @@ TAKES_A_COMMAND = {"allow_interspersed_args": False}
 
 
 def setting_flags() -> list[click.Parameter]:
-    return [_flag(option) for option in OPTIONS if option.flag]
+    no_egress = click.Option(["--no-egress"], is_flag=True, help="Drop the grants of the settings file.")
+    return [*(_flag(option) for option in OPTIONS if option.flag), no_egress]
 
 
 def _flag(option: Option) -> click.Option:
@@ -47,6 +48,8 @@ def read_settings(
             if not os.path.exists(locate(path)):
                 raise UsageError(f"--{name}: {locate(path)} does not exist")
     settings = load_settings(project.root) if base is None else base
+    if given.pop("no_egress", False):
+        settings = settings._replace(allow_egress=())
     settings = layered(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
     if not command and not settings.command:
         raise UsageError("nothing to run: give a command, as in `gate run -- pytest`, or set `command`")

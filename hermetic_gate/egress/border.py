@@ -1,27 +1,175 @@
-"""Refuse whatever reaches the border."""
+"""Decide each attempt that reaches the border: refuse it, keep silent, or let it through."""
 
 import contextlib
 import functools
 import socket
-from collections.abc import Mapping
+import struct
+import time
+from collections.abc import Callable, Mapping
 
 from hermetic_gate.egress import packets
+from hermetic_gate.egress.blame import Blame
+from hermetic_gate.egress.dialling import Dialler
+from hermetic_gate.egress.packets import TCP, UDP, Packet
+from hermetic_gate.egress.passages import Passages, Use
+from hermetic_gate.egress.resolver import Query, Resolver, StandIns
+from hermetic_gate.egress.sockets import Holders
+from hermetic_gate.egress.taps import Tap
+from hermetic_gate.jail.openings import Openings
 from hermetic_gate.loop import Loop
+from hermetic_gate.model import addresses
+from hermetic_gate.model.destinations import Destination, spell
+from hermetic_gate.model.findings import GRANTED
+from hermetic_gate.model.owners import Owner
+from hermetic_gate.model.policy import Policy
+from hermetic_gate.model.tally import Tally
+
+_MOST_REMEMBERED = 65536
+_PROTOCOLS = {TCP: "tcp", UDP: "udp"}
 
 
-class Border(contextlib.ExitStack):
-    def __init__(self, loop: Loop, fds: Mapping[str, int]) -> None:
-        super().__init__()
-        self._sockets = {}
-        for name in fds.keys() & {"tcp", "dns", "udp", "raw4", "raw6"}:
-            self._sockets[name] = sock = socket.socket(fileno=fds[name])
-            self.callback(sock.detach)
-            if not name.startswith("raw"):
-                loop.watch(sock, functools.partial(self._refuse, sock))
-                self.callback(loop.forget, sock)
+class Border:
+    def __init__(
+        self,
+        loop: Loop,
+        fds: Mapping[str, int],
+        openings: Openings,
+        policy: Policy,
+        tally: Tally,
+        blame: Blame,
+    ) -> None:
+        self._loop = loop
+        self._openings = openings
+        self._policy = policy
+        self._tally = tally
+        self._blame = blame
+        self._sockets = {
+            name: socket.socket(fileno=fd) for name, fd in fds.items() if name not in ("proc", "terminal")
+        }
+        self._holders = Holders(blame.processes, self._sockets.get("diag"))
+        self._stand_ins = StandIns()
+        self._dialler = Dialler(loop)
+        self._resolver = Resolver(policy, tally, self._dialler, self._stand_ins.give)
+        self._passages = Passages(loop, tally, self._dialler, self._send)
+        self._decided: dict[bytes, None] = {}  # SYNs that got no answer at once, and so will come again
+        self._refused_locally: dict[str, set[int]] = {}
+        handlers = {
+            "tcp": self._attempt,
+            "udp": self._attempt,
+            "dns": self._lookup,
+            "loopback": self._on_loopback,
+        }
+        self._taps = {name: Tap(loop, self._sockets[name], handle) for name, handle in handlers.items()}
+        self._acceptors: list[Callable[[], None]] = []
+        for name, listener in self._sockets.items():
+            if name.startswith(("listener ", "unix ")):
+                listener.setblocking(False)
+                self._acceptors.append(functools.partial(self._accept, listener, name.removeprefix("unix ")))
+                loop.watch(listener, self._acceptors[-1])
+        if self._acceptors:
+            blame.owners.on_end.append(lambda owner: loop.post(lambda: self._end_connections(owner)))
 
-    def _refuse(self, tap: socket.socket) -> None:
-        if packet := packets.parse(tap.recv(2048)):
-            raw = self._sockets["raw4" if packet.family == socket.AF_INET else "raw6"]
-            with contextlib.suppress(OSError):
-                raw.sendto(packets.refusal(packet), (packet.sender, 0))
+    def refused_locally(self) -> dict[str, set[int]]:
+        """The closed ports of the jail's loopback that were dialled while each owner ran."""
+        self._taps["loopback"].drain()
+        return self._refused_locally
+
+    def close(self) -> int:
+        """Call it when the jail is empty. Returns the number of attempts that came too fast to be read."""
+        lost = {name: tap.close() for name, tap in self._taps.items()}
+        self._end_connections(None)
+        self._loop.run_until(lambda: not self._passages.relays, 2)
+        self._dialler.close()
+        self._passages.close()
+        for sock in self._sockets.values():
+            self._loop.forget(sock)
+            sock.detach()
+        return sum(lost.values()) - lost["loopback"]
+
+    def _attempt(self, packet: Packet, moment: float) -> None:
+        if packet.address != addresses.BROADCAST:
+            self._decide(packet, moment, [self._stand_ins.name_of(packet.address)], leaves_jail=True)
+
+    def _on_loopback(self, packet: Packet, moment: float) -> None:
+        if packet.is_reset:
+            for owner in self._blame.active(moment):
+                self._refused_locally.setdefault(owner.name, set()).add(packet.source_port)
+        elif names := self._openings.local.get((packet.address, packet.port)):
+            self._decide(packet, moment, names, leaves_jail=False)
+
+    def _decide(self, packet: Packet, moment: float, hosts: list[str], leaves_jail: bool) -> None:
+        def is_wanted(destination: Destination) -> bool:
+            return any(destination.has(host, packet.port) for host in hosts)
+
+        if packet.protocol == TCP and packet.flow in self._decided:
+            return
+        holder = self._holders.find(packet)
+        caller = self._blame.name(holder, packet.address, moment)
+        target = spell(hosts[0], packet.port if packet.protocol in _PROTOCOLS else None)
+        if self._policy.is_blackhole(caller, is_wanted):
+            self._remember(packet)
+            return
+        grant = self._policy.grant(caller, is_wanted) if packet.protocol == TCP else None
+        if grant and holder and not caller.inferred:
+            self._remember(packet)
+            self._passages.open(
+                packet, hosts[0] if leaves_jail else packet.address, Use(caller, target, grant.reason)
+            )
+            return
+        self._send(packet, packets.refusal(packet), packet.sender)
+        if grant:  # the caller has hung up already
+            self._tally.add("network", caller, target, GRANTED, reason=grant.reason)
+        elif leaves_jail:
+            self._tally.add("network", caller, target, protocol=_PROTOCOLS.get(packet.protocol, "icmp"))
+
+    def _lookup(self, packet: Packet, moment: float) -> None:
+        def reply(payload: bytes) -> None:
+            self._send(packet, packets.datagram_reply(packet, payload), packet.sender)
+
+        try:
+            query = Query(packet.payload)
+        except ValueError:
+            self._attempt(packet, moment)
+            return
+        if answer := self._resolver.answer_if_local(query):
+            reply(answer)
+        else:
+            caller = self._blame.name(self._holders.find(packet), query.name, moment)
+            self._resolver.resolve(query, caller, self._blame.port_wanted(caller, query.name), reply)
+
+    def _accept(self, listener: socket.socket, name: str) -> None:
+        with contextlib.suppress(OSError):
+            while True:
+                inside, peer = listener.accept()
+                if listener.family == socket.AF_UNIX:
+                    self._decide_unix(
+                        inside, [path for path, own in self._openings.unix.items() if str(own) == name]
+                    )
+                else:
+                    self._passages.accept(inside, peer[1])
+
+    def _decide_unix(self, inside: socket.socket, paths: list[str]) -> None:
+        host_pid, _, _ = struct.unpack("3i", inside.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        caller = self._blame.name(self._blame.processes.from_host(host_pid), paths[0], time.monotonic())
+        grant = self._policy.grant(
+            caller, lambda destination: any(destination.has(path, None) for path in paths)
+        )
+        if grant and caller.owner:
+            self._passages.open_unix(inside, paths[0], Use(caller, str(grant.destination), grant.reason))
+        else:
+            inside.close()
+            self._tally.add("network", caller, f"unix:{paths[0]}", GRANTED if grant else None)
+
+    def _end_connections(self, owner: Owner | None) -> None:
+        for accept in self._acceptors:  # one that was opened, used and closed in a moment
+            accept()
+        self._passages.end(owner)
+
+    def _remember(self, packet: Packet) -> None:
+        self._decided[packet.flow] = None
+        if len(self._decided) > _MOST_REMEMBERED:
+            del self._decided[next(iter(self._decided))]
+
+    def _send(self, about: Packet, data: bytes, to: str) -> None:
+        with contextlib.suppress(OSError):
+            self._sockets["raw4" if about.family == socket.AF_INET else "raw6"].sendto(data, (to, 0))

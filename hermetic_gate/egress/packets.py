@@ -4,6 +4,8 @@ import socket
 import struct
 from typing import NamedTuple
 
+from hermetic_gate.model.addresses import ADMITTED
+
 TCP, UDP, ICMP, ICMPV6 = 6, 17, 1, 58
 _FRAGMENT = 44
 _RST_ACK = 0x14
@@ -30,6 +32,15 @@ class Packet(NamedTuple):
     @property
     def sender(self) -> str:
         return socket.inet_ntop(self.family, self.source)
+
+    @property
+    def is_reset(self) -> bool:
+        return self.protocol == TCP and self.data[self.offset + 13] == _RST_ACK
+
+    @property
+    def flow(self) -> bytes:
+        """Of a SYN: the same when it is sent again, and different for a new connection."""
+        return self.destination + self.data[self.offset : self.offset + 8]
 
     @property
     def payload(self) -> bytes:
@@ -62,11 +73,22 @@ def refusal(packet: Packet) -> bytes:
         acknowledged = (sequence + 1) & 0xFFFFFFFF
         segment = struct.pack("!HHIIBB6x", packet.port, packet.source_port, 0, acknowledged, 5 << 4, _RST_ACK)
         return _answer(packet, TCP, segment, checksum_at=16)
+    return unreachable(packet, only_the_port=packet.protocol == UDP)
+
+
+def unreachable(packet: Packet, only_the_port: bool = False) -> bytes:
     if packet.family == socket.AF_INET:
-        protocol, kind, code = ICMP, 3, (3 if packet.protocol == UDP else 1)
+        protocol, kind, code = ICMP, 3, 3 if only_the_port else 1
     else:
-        protocol, kind, code = ICMPV6, 1, (4 if packet.protocol == UDP else 3)
+        protocol, kind, code = ICMPV6, 1, 4 if only_the_port else 3
     return _answer(packet, protocol, struct.pack("!BB6x", kind, code) + packet.data[:512], checksum_at=2)
+
+
+def admitted(syn: Packet) -> bytes:
+    """The same SYN, with the mark that gate's listeners let through."""
+    segment = syn.data[syn.offset :]
+    segment = segment[:18] + ADMITTED.to_bytes(2) + segment[20:]
+    return syn.data[: syn.offset] + _with_checksum(syn.source + syn.destination, TCP, segment, at=16)
 
 
 def datagram_reply(packet: Packet, payload: bytes) -> bytes:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hermetic_gate.model.masking import is_credential_name
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.plugin.git_defaults import GIT_VARIABLES
 
 _REMOVED = re.compile(
     r"""
@@ -26,14 +27,7 @@ _KEPT_WHEN_CLEAN = frozenset(
     {"PATH", "PWD", "USER", "LOGNAME", "SHELL", "TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CI"}
     | {"VIRTUAL_ENV", "CONDA_PREFIX"}
 )
-_SET = {
-    "TZ": "UTC",
-    "LANG": "C.UTF-8",
-    "GIT_CONFIG_NOSYSTEM": "1",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS": "",
-    "GIT_TERMINAL_PROMPT": "0",
-}
+_SET = {"TZ": "UTC", "LANG": "C.UTF-8", **GIT_VARIABLES}
 
 
 def build_environment(

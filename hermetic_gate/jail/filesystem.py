@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hermetic_gate.jail import etc, host
+from hermetic_gate.jail.openings import Openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import Toolchains
 from hermetic_gate.jail.toolchains.credentials import VAULTS
@@ -59,7 +60,7 @@ def show_toolchains(view: View, toolchains: Toolchains) -> None:
         view.conceal(secret)
 
 
-def finish(view: View, settings: Settings, carriers: Iterable[File]) -> None:
+def finish(view: View, settings: Settings, openings: Openings, carriers: Iterable[File]) -> None:
     """What the user opened beats every default. The host's sockets stay hidden even there."""
     for path in map(Path, settings.expose):
         if os.path.exists(path):
@@ -72,6 +73,8 @@ def finish(view: View, settings: Settings, carriers: Iterable[File]) -> None:
             view.add(Bind(view.follow(path), writable=True))
     for socket_path in host.unix_sockets():
         view.conceal(socket_path)
+    for granted, listener in openings.unix.items():
+        view.add(Bind(view.follow(Path(granted)), source=listener))
 
     own_files = etc.own_files(HOME)
     if not all(os.path.lexists(file.target) for file in own_files):

@@ -119,16 +119,16 @@ class Init:
                     os.read(woken, 65536)
                     self._reap()
                 elif message := self.channel.receive():
-                    self._signal(message.fields["number"], message.fields["everyone"])
+                    self._signal(**message.fields)
                 else:
                     return
 
-    def _signal(self, number: int, everyone: bool) -> None:
-        with contextlib.suppress(OSError):
-            if everyone:
-                self._signal_all(number)
-            else:
-                os.killpg(self._command, number)
+    def _signal(self, number: int, pids: list[int] | None) -> None:
+        if pids is None:
+            self._signal_all(number)
+        for pid in pids or ():
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
 
     def _reap(self) -> None:
         while True:

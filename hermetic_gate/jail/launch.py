@@ -12,9 +12,11 @@ from typing import Self
 from hermetic_gate.jail.channel import Channel, Message, fork
 from hermetic_gate.jail.init import FILE_LIMIT, Init, Streams
 from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.processes import Processes
 from hermetic_gate.jail.refusals import StepRefused, explain_exec
 from hermetic_gate.jail.steps import StepFailed, step
 from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.owners import Owners
 
 
 class Jail:
@@ -67,6 +69,13 @@ class Jail:
             raise explain_exec(self.plan, started["errno"])
         self.command_pid = started["pid"]
 
+    def processes(self, owners: Owners) -> Processes:
+        if "proc" in self.fds:
+            return Processes(owners, self.fds["proc"])
+        from hermetic_gate.jail.unjailed import descendants
+
+        return Processes(owners, None, lambda: descendants(self._child))
+
     def hear(self) -> Message | None:
         """What init has to say, or None if it has gone."""
         message = self.channel.receive()
@@ -76,10 +85,13 @@ class Jail:
 
     def signal_command(self, number: int) -> None:
         """Signal the command's process group, as a terminal would."""
-        self.channel.send("signal", number=number, everyone=False)
+        self.signal_each([-self.command_pid], number)
+
+    def signal_each(self, pids: list[int], number: int) -> None:
+        self.channel.send("signal", number=number, pids=pids)
 
     def signal_all(self, number: int) -> None:
-        self.channel.send("signal", number=number, everyone=True)
+        self.channel.send("signal", number=number, pids=None)
 
     def close(self) -> None:
         for channel in (self.channel, self._launcher, self._init_end, self._launcher_end):

@@ -59,7 +59,7 @@ def _detach(mount: Mount, staged: Path, notices: list[str]) -> int | None:
     match mount:
         case Bind():
             try:
-                return kernel.open_tree(mount.target) if mount.writable else _read_only(mount.target)
+                return (kernel.open_tree if mount.writable else _read_only)(mount.source or mount.target)
             except FileNotFoundError:  # removed since the plan was made
                 return None
         case Private():

@@ -1,6 +1,7 @@
 """The launcher: makes the namespaces, starts init in them, and wires up the network."""
 
 import os
+import socket
 from collections.abc import Callable
 
 from hermetic_gate.jail import host, identity, links
@@ -10,7 +11,7 @@ from hermetic_gate.jail.mounting import build_filesystem
 from hermetic_gate.jail.netlink import Routing
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.steps import step
-from hermetic_gate.jail.taps import border_sockets, jail_sockets
+from hermetic_gate.jail.taps import border_sockets, jail_sockets, unix_listeners
 from hermetic_gate.linux import libc
 
 _LOWEST_USER_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
@@ -29,6 +30,9 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
     _unshare("net", libc.CLONE_NEWNET)
     for name, flag in (("ipc", libc.CLONE_NEWIPC), ("uts", libc.CLONE_NEWUTS), ("pid", libc.CLONE_NEWPID)):
         _unshare(name, flag)
+
+    with step("listen for granted Unix sockets"):
+        _hand_over(channel, unix_listeners(plan.openings))  # before init mounts them
 
     def run_init() -> None:
         for held in (channel, border):
@@ -53,18 +57,21 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
 
 
 def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, lowest_port: str) -> None:
-    links.connect(Routing(), border, border_namespace, [])
+    links.connect(Routing(), border, border_namespace, plan.openings.ports)
     with step("open the sockets that watch the border"):
         if host.read(_LOWEST_USER_PORT) != lowest_port:
             with open(_LOWEST_USER_PORT, "w") as setting:
                 setting.write(lowest_port)
-        sockets = jail_sockets()
+        _hand_over(channel, jail_sockets(plan.openings))
         libc.setns(border_namespace, libc.CLONE_NEWNET)
-        sockets |= border_sockets()
+        _hand_over(channel, border_sockets(plan.openings))
+    channel.send("wired")
+
+
+def _hand_over(channel: Channel, sockets: dict[str, socket.socket]) -> None:
     for name, sock in sockets.items():
         channel.send("socket", {name: sock.fileno()})
         sock.close()
-    channel.send("wired")
 
 
 def _unshare(name: str, flag: int) -> None:

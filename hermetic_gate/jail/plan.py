@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hermetic_gate.jail import environment, filesystem, host, injection
 from hermetic_gate.jail.home import furnish_home
+from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import find_toolchains
 from hermetic_gate.jail.view import View
@@ -27,6 +28,7 @@ class Plan(NamedTuple):
     view: View
     scratch: Scratch
     toolchains: list[str]
+    openings: Openings
 
 
 def prepare(project: Project, settings: Settings, scratch: Scratch) -> Plan:
@@ -41,9 +43,12 @@ def prepare(project: Project, settings: Settings, scratch: Scratch) -> Plan:
         settings.command, known, project.cwd, project.tree, real_homes[0], view.hides
     )
     filesystem.show_toolchains(view, toolchains)
+    openings = plan_openings(settings, scratch.path)
     if jailed:
-        filesystem.finish(view, settings, injection.carriers(toolchains.stdlibs))
-    furnish_home(scratch.home, project.tree, toolchains.home_links)
+        filesystem.finish(view, settings, openings, injection.carriers(toolchains.stdlibs))
+    # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
+    links = {name: target for name, target in toolchains.home_links.items() if target != home / name}
+    furnish_home(scratch.home, project.tree, links)
     injection.install(scratch.gate)
 
     environ = environment.build_environment(caller, settings, home, toolchains.variables)
@@ -57,4 +62,6 @@ def prepare(project: Project, settings: Settings, scratch: Scratch) -> Plan:
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
     environ |= injection.variables(environ, gate_folder, environment.set_by_gate(toolchains.variables))
-    return Plan(settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names)
+    return Plan(
+        settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names, openings
+    )

@@ -8,10 +8,11 @@ _MAX_LINKS = 40
 
 
 class Bind(NamedTuple):
-    """A path of the host, at its own place."""
+    """A path of the host, at its own place unless a source is given."""
 
     target: Path
     writable: bool = False
+    source: Path | None = None
 
 
 class Private(NamedTuple):

@@ -8,6 +8,8 @@ import re
 import types
 from typing import Any, NamedTuple, get_args, get_origin
 
+from hermetic_gate.model.values import spell_duration
+
 SCHEMA = 1
 
 
@@ -88,6 +90,52 @@ class SessionFinished(NamedTuple):
     status: int
 
 
+class Found(NamedTuple):
+    """A finding, or more sightings of an earlier one."""
+
+    category: str
+    owner: str | None
+    target: str
+    status: str
+    pid: int | None = None
+    argv: list[str] = []  # noqa: RUF012
+    times: int = 1
+    inferred: bool = False
+    candidates: list[str] = []  # noqa: RUF012
+    facts: dict[str, Any] = {}  # noqa: RUF012
+
+
+class Hang(NamedTuple):
+    """What was going on at a deadline. The phase is `test`, `collection`, `exit` or `run`."""
+
+    owner: str
+    phase: str
+    seconds: float
+    explanation: list[str]
+    tree: list[str]
+    stacks: str
+
+    @property
+    def message(self) -> str:
+        return ": ".join([f"timed out after {spell_duration(self.seconds)}", *self.explanation[:1]])
+
+    @property
+    def detail(self) -> str:
+        stacks = self.stacks or "No Python stacks: it is not Python, or it has its signals blocked."
+        return "\n\n".join(filter(None, ("\n".join(self.explanation), "\n".join(self.tree), stacks)))
+
+
+class Hint(NamedTuple):
+    """How the jail may have caused a test, or else the command, to fail."""
+
+    owner: str
+    text: str
+
+
+class PacketsDropped(NamedTuple):
+    packets: int
+
+
 class PluginMissed(NamedTuple):
     """The command looked like pytest, but no session reported."""
 
@@ -111,6 +159,7 @@ class Notice(NamedTuple):
     """Something that the user should know, and that does not bear on the verdict."""
 
     text: str
+    warning: bool = False  # shown at the top
 
 
 class RunEnded(NamedTuple):
@@ -129,6 +178,10 @@ Event = (
     | TestStarted
     | TestFinished
     | SessionFinished
+    | Found
+    | Hang
+    | Hint
+    | PacketsDropped
     | PluginMissed
     | CommandEnded
     | RunTimedOut

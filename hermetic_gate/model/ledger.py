@@ -1,8 +1,10 @@
 """The fold over a run's events: what is known so far, with no judgement."""
 
+from collections.abc import Hashable
 from typing import assert_never
 
 from hermetic_gate.model import events
+from hermetic_gate.model.findings import Finding, fold, identity
 from hermetic_gate.model.outcomes import OUTCOMES, Attempt, Test, settle, worst
 
 
@@ -29,7 +31,11 @@ class Ledger:
         self.command_ends: list[events.CommandEnded] = []  # one for each round
         self.timed_out: events.RunTimedOut | None = None
         self.interrupted: events.Interrupted | None = None
-        self.notices: dict[str, None] = {}
+        self.findings: dict[Hashable, Finding] = {}
+        self.hangs: list[tuple[events.Hang, float]] = []
+        self.hints: dict[events.Hint, None] = {}
+        self.dropped_packets = 0
+        self.notices: dict[events.Notice, None] = {}
         self.ended = False
         self.seconds = 0.0
 
@@ -72,7 +78,18 @@ class Ledger:
             case events.Interrupted():
                 self.interrupted = self.interrupted or event
             case events.Notice():
-                self.notices[event.text] = None
+                self.notices[event] = None
+            case events.Found():
+                earlier = self.findings.get(key := identity(event))
+                self.findings[key] = (
+                    Finding(fold(earlier.found, event), earlier.at) if earlier else Finding(event, at)
+                )
+            case events.Hang():
+                self.hangs.append((event, at))
+            case events.Hint():
+                self.hints[event] = None
+            case events.PacketsDropped():
+                self.dropped_packets += event.packets
             case events.RunEnded():
                 self.ended = True
             case _:

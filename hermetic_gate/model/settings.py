@@ -3,14 +3,21 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from hermetic_gate.model import values
+from hermetic_gate.model import rules, values
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.masking import mask_arguments
 
 
 class Settings(NamedTuple):
     command: tuple[str, ...] = ()
+    allow_egress: tuple[rules.Grant, ...] = ()
+    blackhole: tuple[rules.Grant, ...] = ()
+    tolerate: tuple[rules.Toleration, ...] = ()
+    strict: bool = True
     timeout: float = 3600.0
+    test_timeout: float = 300.0
+    slow_after: float = 60.0
+    kill_strays: str = "run"
     unconfirmed: str = "fail"
     pass_env: tuple[str, ...] = ()
     clean_env: bool = False
@@ -45,7 +52,21 @@ def _list(
 
 OPTIONS = (
     Option("command", values.command, "What `gate run` runs when it is given no command.", flag=False),
+    _list("allow-egress", rules.grant, "Let these owners reach this destination.", "SELECTOR=DEST"),
+    _list("blackhole", rules.grant, "Give these owners silence from this destination.", "SELECTOR=DEST"),
+    _list("tolerate", rules.toleration, "List these findings, but do not fail on them.", "SELECTOR=CATEGORY"),
+    Option("strict", values.boolean, "Whether a finding that is not tolerated fails the run."),
     Option("timeout", values.duration, "Time limit of the whole run.", "D"),
+    Option(
+        "test-timeout", values.duration, "Time limit of each test, of collecting a file, and of exit.", "D"
+    ),
+    Option("slow-after", values.duration, "When a test that is still running is announced.", flag=False),
+    Option(
+        "kill-strays",
+        values.one_of("run", "test"),
+        "Look for strays when the command ends, or when each owner does.",
+        "run|test",
+    ),
     Option(
         "unconfirmed",
         values.one_of("fail", "warn"),

@@ -5,3 +5,13 @@ import sys
 VARIABLE = "GATE_PLUGIN"  # the folder that holds the plugin and gate's socket
 CARRIER = "_aix_support" if sys.platform == "darwin" else "_osx_support"
 SOCKET = "socket"
+ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives pytest its markers and fixtures
+
+
+def stacks_file(folder: str, runner: int) -> str:
+    return f"{folder}/stacks-{runner}"
+
+
+def overdue_file(folder: str, runner: int) -> str:
+    """gate writes the tag of the overdue test here, and on the next line what to fail it with."""
+    return f"{folder}/overdue-{runner}"

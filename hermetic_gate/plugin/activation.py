@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import os
+import platform
 import sys
 
 import pytest
 
-from . import CARRIER, SOCKET, VARIABLE
+from . import CARRIER, ENTRY_POINT, SOCKET, VARIABLE, fixtures
+from .bounds import Bounds
+from .intents import audit_hook
 from .link import Link
+from .names import Names
+from .orders import Orders
+from .ownership import Ownership
 from .recorder import Recorder
 from .workers import SESSION_VARIABLE, Workers
 
 OLDEST_PYTEST = 7
+_NO_SESSION = ("help", "version", "markers")
 
 
 def activate(config: pytest.Config, folder: str) -> None:
@@ -20,10 +27,38 @@ def activate(config: pytest.Config, folder: str) -> None:
     _hide(config, folder)
     if int(pytest.__version__.split(".")[0]) < OLDEST_PYTEST:
         raise RuntimeError(f"it needs pytest {OLDEST_PYTEST} or later, and this is {pytest.__version__}")
+    manager = config.pluginmanager
+    if not manager.has_plugin(
+        ENTRY_POINT
+    ):  # or else the project has gate installed, and imports that one's types
+        manager.register(fixtures, ENTRY_POINT + "_carried")
+    if any(getattr(config.known_args_namespace, name, None) for name in _NO_SESSION):
+        return
+
     link = Link(os.path.join(folder, SOCKET), int(session) if session else None)
-    config.add_cleanup(link.close)
-    config.pluginmanager.register(Recorder(link), "gate-recorder")
-    config.pluginmanager.register(Workers(link, folder), "gate-workers")
+    link.open(
+        worker=os.environ.get("PYTEST_XDIST_WORKER", "") if session else "",
+        place=f"{sys.executable} in {os.getcwd()}",
+        pytest=pytest.__version__,
+        python=platform.python_version(),
+    )
+    if not link.is_open:
+        return
+    config.add_cleanup(lambda: link.close(exits=not session and _is_the_program()))
+    names, ownership = Names(link.welcome["root"]), Ownership(link)
+    orders = Orders(link, names)
+    parts = (ownership, orders, Bounds(link, ownership, folder), Recorder(link, names, ownership, orders))
+    for part in (*parts, Workers(link, folder)):
+        manager.register(part, f"gate-{type(part).__name__.lower()}")
+    sys.addaudithook(audit_hook(link, ownership))
+
+
+def _is_the_program() -> bool:
+    """Whether this process ends with pytest. A script that calls pytest.main may have more to do."""
+    path = getattr(sys.modules.get("__main__"), "__file__", None) or ""
+    return os.path.basename(path) in ("pytest", "py.test") or path.endswith(
+        os.path.join("pytest", "__main__.py")
+    )
 
 
 def _hide(config: pytest.Config, folder: str) -> None:

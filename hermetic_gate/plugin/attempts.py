@@ -21,7 +21,6 @@ def attempts(reports: Sequence[pytest.TestReport], complete: bool) -> list[dict[
             groups.append([])
         groups[-1].append(report)
     found = [_attempt(group, complete or group is not groups[-1]) for group in groups]
-    # pytest 9 may report a skipped or failed subtest of unittest as a second call, which is no retry.
     for attempt, following in zip(found, groups[1:]):
         attempt["retried"] = attempt["outcome"] in ("failed", "error") and any(
             report.when in ("setup", "call") for report in following

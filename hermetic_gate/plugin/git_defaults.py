@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+GIT_VARIABLES = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_ASKPASS": "", "SSH_ASKPASS": "", "GIT_TERMINAL_PROMPT": "0"}
+
 # Maintenance, gc and fsmonitor each leave a daemon behind, which races with the removal of a test's folder.
 _DEFAULTS = """\
 [user]

@@ -12,11 +12,12 @@ import fcntl
 import json
 import os
 import posix
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
 
-_HIGH_DESCRIPTOR = 200  # out of the way of tests that expect the next free number
+HIGH_DESCRIPTOR = 200  # out of the way of tests that expect the next free number
 _LONGEST_ADDRESS = 100
 
 
@@ -43,6 +44,7 @@ class Link:
         self._identity = (0, 0)
         self._pid = 0
         self._unread = b""
+        self._lock = threading.RLock()  # a test's threads report what they dial
         self._read, self._write, self._fstat, self._getpid = (
             posix.read,
             posix.write,
@@ -66,9 +68,10 @@ class Link:
         if not self.is_open:
             return
         try:
-            if not self._holds_socket():
-                self._connect()
-            self._write_line({"event": event, "time": self._now(), **fields})
+            with self._lock:
+                if not self._holds_socket():
+                    self._connect()
+                self._write_line({"event": event, "time": self._now(), **fields})
         except OSError:
             self._pid = 0
 
@@ -85,8 +88,8 @@ class Link:
         answer: dict[str, Any] = self._decode(line.decode()) if self.is_open else {}
         return answer
 
-    def close(self) -> None:
-        self.send("goodbye")
+    def close(self, exits: bool) -> None:
+        self.send("goodbye", exits=exits)
         if self._holds_socket():
             posix.close(self._fd)
         self._pid = 0
@@ -105,7 +108,7 @@ class Link:
             with short_address(self._path) as address:
                 sock.connect(address)
             try:
-                self._fd = fcntl.fcntl(sock.fileno(), fcntl.F_DUPFD_CLOEXEC, _HIGH_DESCRIPTOR)
+                self._fd = fcntl.fcntl(sock.fileno(), fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR)
             except OSError:
                 self._fd = sock.detach()
         finally:

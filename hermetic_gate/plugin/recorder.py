@@ -1,10 +1,7 @@
-"""Tell gate what pytest collects and runs. Under xdist each worker speaks for its own tests."""
+"""Tell gate what pytest runs. Under xdist each worker speaks for its own tests."""
 
 from __future__ import annotations
 
-import os
-import platform
-import sys
 from collections.abc import Generator
 from typing import Any
 
@@ -13,57 +10,39 @@ import pytest
 from .attempts import attempts, describe_failure, skip_reason
 from .link import Link
 from .names import Names
-
-_LISTING_OPTIONS = (
-    "collectonly",
-    "showfixtures",
-    "show_fixtures_per_test",
-    "setuponly",
-    "setupplan",
-    "cacheshow",
-)
+from .orders import Orders
+from .ownership import Ownership
 
 
 class Recorder:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, names: Names, ownership: Ownership, orders: Orders) -> None:
         self._link = link
-        self._names = Names("/")
+        self._names = names
+        self._ownership = ownership
+        self._orders = orders
         self._session: pytest.Session | None = None
-        self._ids: dict[str, str] = {}
         self._reports: dict[str, list[pytest.TestReport]] = {}  # of the tests that are running
         self._in_protocol: str | None = None
-        self._deselected = 0
+        self._failures = 0
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
-        self._open(session.config)
-
-    def pytest_deselected(self, items: list[pytest.Item]) -> None:
-        self._deselected += len(items)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        if isinstance(collector, pytest.File) and self._in_protocol is None:
+            self._link.send("phase", phase="collection", subject=self._names.of(collector))
         outcome = yield
         if outcome.excinfo is None and not (report := outcome.get_result()).passed:
             fields = describe_failure(report) if report.failed else {"message": skip_reason(report)}
-            self._link.send(
-                "not-collected",
-                id=self._names.of(collector),
-                outcome="error" if report.failed else "skipped",
-                **fields,
-            )
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._ids = {item.nodeid: self._names.of(item) for item in session.items}
-        if not any(getattr(session.config.option, name, False) for name in _LISTING_OPTIONS):
-            self._link.send("collected", ids=list(self._ids.values()), deselected=self._deselected)
+            result = "error" if report.failed else "skipped"
+            self._link.send("not-collected", id=self._names.of(collector), outcome=result, **fields)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        if item.nodeid not in self._ids:
-            self._ids[item.nodeid] = self._names.of(item)
+        if item.nodeid not in self._orders.ids:
+            self._orders.ids[item.nodeid] = self._names.of(item)
         self._start(item.nodeid)
         self._in_protocol = item.nodeid
         outcome = yield
@@ -80,7 +59,8 @@ class Recorder:
                 self._reports[report.nodeid].append(report)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if report.nodeid not in self._ids:  # as in xdist's controller, which collects nothing
+        self._failures += report.failed
+        if report.nodeid not in self._orders.ids:  # as in xdist's controller, which collects nothing
             return
         if report.nodeid not in self._reports:  # a plugin runs the tests in a loop of its own
             self._start(report.nodeid)
@@ -93,28 +73,39 @@ class Recorder:
         if report.when == "teardown" and self._in_protocol != report.nodeid:
             self._finish(report.nodeid, complete=True)
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
+        self._link.send("phase", phase="exit")
+        yield
+        if not self._link.is_worker:
+            # A coverage plugin, for one, counts a failure that is no test's.
+            only_tests_failed = session.testsfailed <= self._failures
+            answer = self._link.ask(
+                "session-ending", status=int(session.exitstatus), only_tests=only_tests_failed
+            )
+            if answer.get("excused"):
+                session.exitstatus = pytest.ExitCode.OK
+
     @pytest.hookimpl(trylast=True)
     def pytest_unconfigure(self) -> None:
         """Not at the session's finish, where other plugins may still change the status."""
         if self._session is not None and not self._link.is_worker:
             self._link.send("session-finished", status=int(self._session.exitstatus))
 
-    def _open(self, config: pytest.Config) -> None:
-        self._link.open(
-            worker=getattr(config, "workerinput", {}).get("workerid", ""),
-            place=f"{sys.executable} in {os.getcwd()}",
-            pytest=pytest.__version__,
-            python=platform.python_version(),
-        )
-        self._names = Names(self._link.welcome.get("root", "/"))
-
     def _start(self, nodeid: str) -> None:
         self._reports[nodeid] = []
-        self._link.send("test-started", id=self._ids[nodeid])
+        test = self._ownership.test = self._ownership.new(self._orders.ids[nodeid])
+        self._link.send("test-started", id=test.name, tag=test.tag)
+        self._ownership.become(test)
 
     def _finish(self, nodeid: str, complete: bool) -> None:
+        self._ownership.test = None
+        self._ownership.become(self._ownership.session)
         for attempt in attempts(self._reports.pop(nodeid, []), complete):
-            self._link.send("test-finished", id=self._ids[nodeid], **attempt)
+            if attempt["outcome"] == "skipped" and attempt["message"] in self._orders.causes:
+                attempt["cause"] = self._orders.causes[attempt["message"]]
+            self._link.send("test-finished", id=self._orders.ids[nodeid], **attempt)
+        self._ownership.settle()
 
 
 def _is_copy(logged: pytest.TestReport, made: pytest.TestReport) -> bool:

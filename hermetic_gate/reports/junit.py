@@ -5,16 +5,21 @@ import shlex
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from hermetic_gate.model.events import Found
 from hermetic_gate.model.outcomes import FAILING, Test
 from hermetic_gate.model.verdict import Result
+from hermetic_gate.reports import advice
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_MOST_FINDINGS = 50
 _MARKS = {"failed": "failure", "timed-out": "failure", "error": "error", "crashed": "error"}
 _MARKS |= dict.fromkeys(("skipped", "not-run", "xfailed"), "skipped")
 
 
 def render(result: Result) -> str:
-    cases = [_test_case(test) for test in result.tests] + _run_cases(result)
+    by_owner = {test.id: _test_case(test) for test in result.tests}
+    _mark_findings(result, by_owner)
+    cases = [*by_owner.values(), *_run_cases(result)]
     marks = Counter(tag for case in cases for tag in {mark.tag for mark in case})
     totals = {
         "tests": str(len(cases)),
@@ -48,6 +53,28 @@ def _test_case(test: Test) -> Element:
             tag = ("flaky" if test.outcome == "flaky" else "rerun") + _MARKS[attempt.outcome].title()
             SubElement(_mark(case, tag, attempt.outcome, attempt.message), "stackTrace").text = attempt.detail
     return case
+
+
+def _mark_findings(result: Result, cases: dict[str, Element]) -> None:
+    """An owner that is no test gets a case of its own."""
+    violations: dict[str, list[Found]] = {}
+    for found in result.violations:
+        violations.setdefault(found.owner or "unknown owner", []).append(found)
+    for owner, findings in violations.items():
+        if owner not in cases:
+            cases[owner] = Element("testcase", classname="gate", name=owner, time="0.000")
+        case = cases[owner]
+        lines = [
+            f"{found.category}: {advice.who(found)} {advice.what(found)}"
+            for found in findings[:_MOST_FINDINGS]
+        ]
+        fix, flag, _ = advice.remedy(findings[0])
+        text = "\n".join([*lines, f"{fix}: {flag}"])
+        if case.find("failure") is not None or case.find("error") is not None:
+            SubElement(case, "system-err").text = text
+        else:
+            case[:] = [mark for mark in case if mark.tag != "skipped"]
+            _mark(case, "failure", findings[0].category, lines[0], text)
 
 
 def _run_cases(result: Result) -> list[Element]:

@@ -5,15 +5,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from hermetic_gate.model.events import SCHEMA
+from hermetic_gate.model.findings import VIOLATION, Finding
 from hermetic_gate.model.outcomes import Attempt, Test
 from hermetic_gate.model.verdict import Result
+from hermetic_gate.reports import advice
 
 
 def render(result: Result) -> str:
     """Each item of a long list is on a line of its own, which is quick to write and easy to grep."""
     fields = [f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in _facts(result).items()]
     lists: dict[str, Iterable[object]] = {
-        "findings": [],
+        "findings": map(finding_record, result.findings),
+        "hangs": (hang._asdict() | {"at": at} for hang, at in result.ledger.hangs),
+        "hints": (hint._asdict() for hint in result.ledger.hints),
         "unconfirmed": (gap._asdict() for gap in result.unconfirmed),
         "tests": map(_test, result.tests),
     }
@@ -46,8 +50,30 @@ def _facts(result: Result) -> dict[str, Any]:
         "counts": result.counts,
         "refusal": ledger.refused and {"cause": ledger.refused.cause, "remedy": ledger.refused.remedy},
         "problems": result.problems,
-        "notices": list(ledger.notices),
+        "notices": [notice.text for notice in ledger.notices],
+        "dropped_packets": ledger.dropped_packets,
     }
+
+
+def finding_record(finding: Finding) -> dict[str, Any]:
+    found = finding.found
+    facts = dict(found.facts)
+    of_process = {name: facts.pop(name) for name in ("age", "process_group") if name in facts}
+    record: dict[str, Any] = {
+        "category": found.category,
+        "owner": found.owner,
+        "target": found.target,
+        "process": {"pid": found.pid, "argv": found.argv, **of_process} if found.pid else None,
+        "count": found.times,
+        "status": found.status,
+        "inferred": found.inferred,
+        "at": finding.at,
+    }
+    if found.owner is None:
+        record["candidates"] = found.candidates
+    if found.status == VIOLATION:
+        record["remedy"] = advice.remedy(found)._asdict()
+    return record | {name: value for name, value in facts.items() if name not in record}
 
 
 def _test(test: Test) -> dict[str, Any]:

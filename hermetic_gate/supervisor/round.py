@@ -2,80 +2,162 @@
 
 import contextlib
 import os
+import re
 import signal
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from hermetic_gate import plugin
 from hermetic_gate.jail.launch import Jail
-from hermetic_gate.jail.plan import Plan, prepare
+from hermetic_gate.jail.plan import prepare
 from hermetic_gate.jail.scratch import scratch_folder
-from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
-from hermetic_gate.model.settings import Settings
-from hermetic_gate.model.values import spell_duration
-from hermetic_gate.project.layout import Project
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.owners import SESSION
+from hermetic_gate.supervisor import strays
 from hermetic_gate.supervisor.command import Command
-from hermetic_gate.supervisor.journal import Journal
+from hermetic_gate.supervisor.context import Context
+from hermetic_gate.supervisor.deadlines import Deadlines
+from hermetic_gate.supervisor.leftovers import Leftovers
 from hermetic_gate.supervisor.output import Output
-from hermetic_gate.supervisor.runners import Runners
-from hermetic_gate.supervisor.signals import Signals
+from hermetic_gate.supervisor.runners import Message, Runner, Runners
+from hermetic_gate.supervisor.sightings import Sightings
 from hermetic_gate.supervisor.terminal import Terminal
 
+if TYPE_CHECKING:
+    from hermetic_gate.egress.border import Border
 
-class Context(NamedTuple):
-    """What the rounds of a run share."""
-
-    project: Project
-    settings: Settings
-    journal: Journal
-    loop: Loop
-    signals: Signals
+_STARTS_PYTEST = re.compile(r"(^|^\S*/| -m ?| run )py\.?test(?!.* (--version|--help|-h|--markers)\b)( |$)")
+_MOST_HINTED = 200
 
 
-def play_round(context: Context) -> None:
-    project, settings, journal, loop, signals = context
-    with contextlib.ExitStack() as stack:
-        scratch = stack.enter_context(scratch_folder(project.tree))
-        plan = prepare(project, settings, scratch)
-        output = stack.enter_context(Output(loop, lambda _, data: journal.log.write(data)))
-        jail = stack.enter_context(Jail(plan, output.streams))
-        _record_environment(journal, plan)
-        runners = Runners(loop, journal, scratch.gate / plugin.SOCKET, project.root)
-        stack.callback(runners.close)
+class Round:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._journal = context.journal
+        self._border: Border | None = None
+        self._sightings = Sightings(lambda lines: None)
+
+    def play(self) -> bool:
+        """Returns whether a test took its interpreter with it."""
+        with contextlib.ExitStack() as stack:
+            self._build(stack)
+            self._journal.add(events.RoundStarted(self._journal.ledger.round + 1))
+            self._command.start()
+            self._runners.command_pid = self._jail.command_pid
+            self._output.start(self._jail.fds.get("terminal"))
+            self._see_it_end()
+            self._account()
+        return self._runners.casualties > 0
+
+    def _build(self, stack: contextlib.ExitStack) -> None:
+        context, loop = self._context, self._context.loop
+        scratch = stack.enter_context(scratch_folder(context.project.tree))
+        plan = prepare(context.project, context.settings, scratch)
+        self._output = stack.enter_context(Output(loop, self._hear_output))
+        jail = self._jail = stack.enter_context(Jail(plan, self._output.streams))
+        self._leftovers = Leftovers(context, context.project.tree, scratch.home, plan.environ["HOME"])
+        stack.callback(context.owners.on_end.clear)
+        self._leftovers.wait_for_baseline()
+        if not self._journal.ledger.round:
+            removed = os.environ.keys() - plan.environ.keys()
+            self._journal.add(events.EnvironmentBuilt(sorted(plan.environ), sorted(removed)))
+            if state := self._leftovers.before:
+                self._journal.add(events.TreeRead(state.commit, state.dirty))
         jail.wait_until_built()
         for notice in jail.notices:
-            journal.add(events.Notice(notice))
-        if settings.isolation == "namespaces":
-            from hermetic_gate.egress.border import Border
+            self._journal.add(events.Notice(notice))
 
-            stack.enter_context(Border(loop, jail.fds))
+        self._processes = jail.processes(context.owners)
+        self._runners = stack.enter_context(contextlib.closing(Runners(context, scratch, self._processes)))
+        self._runners.handlers["write"] = self._leftovers.hear_write
+        self._deadlines = Deadlines(context, jail, self._processes, self._runners)
+        self._strays = strays.Strays(context, jail, self._processes, self._runners)
+        stack.callback(loop.cancel_timers)
+        if context.settings.isolation == "namespaces":
+            self._watch_border()
         terminal = None
-        if output.streams.terminal:
-            terminal = stack.enter_context(Terminal(loop, jail.fds["terminal"], output.streams.terminal))
-        command = Command(loop, jail, signals, terminal)
-        stack.callback(command.close)
-        journal.add(events.RoundStarted(journal.ledger.round + 1))
-        command.start()
-        output.start(jail.fds.get("terminal"))
+        if self._output.streams.terminal:
+            terminal = stack.enter_context(
+                Terminal(loop, jail.fds["terminal"], self._output.streams.terminal)
+            )
+        self._command = stack.enter_context(
+            contextlib.closing(Command(loop, jail, context.signals, terminal))
+        )
 
-        loop.run_until(lambda: command.code is not None or signals.caught, settings.timeout)
-        if signals.caught:
-            journal.add(events.Interrupted(signals.caught[0]))
-            if signals.caught[0] == signal.SIGINT:
+    def _watch_border(self) -> None:
+        from hermetic_gate.egress.blame import Blame, Dial
+        from hermetic_gate.egress.border import Border
+
+        context = self._context
+        blame = Blame(context.owners, self._processes, self._runners.drain, context.policy.names_programs)
+
+        def hear_dial(runner: Runner, said: Message) -> None:
+            if owner := context.owners.tagged(said["tag"]):
+                blame.expect(said["host"], Dial(owner, runner.pid, said["port"], said["location"]))
+
+        self._runners.handlers["dial"] = hear_dial
+        self._border = Border(
+            context.loop, self._jail.fds, self._jail.plan.openings, context.policy, context.tally, blame
+        )
+
+    def _hear_output(self, stream: int, data: bytes) -> None:
+        self._journal.log.write(data)
+        self._sightings.feed(stream, data)
+
+    def _see_it_end(self) -> None:
+        context, command, caught = self._context, self._command, self._context.signals.caught
+        context.loop.run_until(lambda: command.code is not None or caught, context.time_left)
+        self._deadlines.stop()
+        self._strays.stop()
+        context.loop.resume_all()
+        if caught:
+            self._journal.add(events.Interrupted(caught[0]))
+            if caught[0] == signal.SIGINT:
                 command.interrupt()
+            command.end_everything()
         elif command.code is None:
-            journal.add(events.RunTimedOut(settings.timeout))
-            message = f"still running at the run's time limit of {spell_duration(settings.timeout)}"
-            runners.end_running_tests("timed-out", message)
+            self._journal.add(events.RunTimedOut(context.settings.timeout))
+            self._journal.add(hang := self._deadlines.diagnose_run(context.settings.timeout))
+            self._runners.time_out_tests(hang)
+            command.end_everything()
         else:
-            runners.end_running_tests("crashed", "pytest died during this test")
-        command.end_everything()
+            self._runners.command_ended(self._jail.command_pid, command.code)
+            self._strays.sweep(command)
+            command.end_everything(strays.TERM_GRACE)
         code = -signal.SIGKILL if command.code is None else command.code
-        journal.add(events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code))
-        output.drain(gives_up=lambda: signals.caught or journal.ledger.timed_out)
+        self._journal.add(events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code))
+        self._output.drain(gives_up=lambda: context.is_cut_short)
 
+    def _account(self) -> None:
+        ledger = self._journal.ledger
+        self._runners.drain()
+        if self._context.settings.isolation != "none":
+            self._suggest_openings()
+        if self._border and (lost := self._border.close()):
+            self._journal.add(events.PacketsDropped(lost))
+        self._leftovers.report()
+        self._context.tally.flush()
+        looks_like_pytest = (
+            _STARTS_PYTEST.search(" ".join(self._jail.plan.command)) or self._sightings.shows_pytest()
+        )
+        if not ledger.sessions and looks_like_pytest and not self._sightings.shows_another_gate():
+            self._journal.add(events.PluginMissed())
 
-def _record_environment(journal: Journal, plan: Plan) -> None:
-    journal.add(
-        events.EnvironmentBuilt(sorted(plan.environ), sorted(os.environ.keys() - plan.environ.keys()))
-    )
+    def _suggest_openings(self) -> None:
+        ledger = self._journal.ledger
+        failures = {
+            test_id: f"{attempts[-1].message}\n{attempts[-1].detail}"
+            for session in ledger.sessions.values()
+            for test_id, attempts in session.attempts.items()
+            if attempts and attempts[-1].outcome in FAILING and attempts[-1].round == ledger.round
+        }
+        if not failures and ledger.command_ends[-1].status != 0:
+            failures[SESSION] = self._sightings.tail
+        for owner, failure in list(failures.items())[:_MOST_HINTED]:
+            from hermetic_gate.supervisor.hints import path_hints, port_hints
+
+            hints = path_hints(failure, self._jail.plan.view)
+            for dialler, ports in self._border.refused_locally().items() if self._border else ():
+                if dialler == owner or (dialler.startswith("fixture:") and f"def {dialler[8:]}(" in failure):
+                    hints += port_hints(dialler, ports)
+            for hint in hints:
+                self._journal.add(events.Hint(owner, hint))

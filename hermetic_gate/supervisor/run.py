@@ -1,7 +1,6 @@
 """A run from start to end: its rounds, its verdict and its reports."""
 
 import contextlib
-import os
 import time
 
 from hermetic_gate import __version__
@@ -10,17 +9,18 @@ from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.masking import mask_arguments
+from hermetic_gate.model.review import review
 from hermetic_gate.model.settings import Settings, as_record
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
-from hermetic_gate.project.git import StatusQuery
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.reports.console import has_colour, say
 from hermetic_gate.reports.formats import write_reports
 from hermetic_gate.reports.summary import summarise
+from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.journal import Journal
-from hermetic_gate.supervisor.round import Context, play_round
+from hermetic_gate.supervisor.round import Round
 from hermetic_gate.supervisor.signals import Signals
 
 
@@ -44,17 +44,18 @@ def run_and_report(project: Project, settings: Settings) -> Result:
         )
         if journal.moved:
             journal.add(events.Notice(journal.moved))
-        if project.git_paths and (state := StatusQuery(project.tree).answer()):
-            journal.add(events.TreeRead(state.commit, state.dirty))
         if settings.isolation == "none":
             for name, reason in GUARANTEES.items():
                 journal.add(events.GuaranteeMissing(name, reason))
+        context = Context(project, settings, journal, loop, signals)
         try:
-            play_round(Context(project, settings, journal, loop, signals))
+            _play_rounds(context)
         except Refusal as refusal:
             journal.add(events.Refused(refusal.cause, refusal.remedy, refusal.exit_code))
-        if not journal.ledger.sessions and "pytest" in map(os.path.basename, settings.command):
-            journal.add(events.PluginMissed())
+        else:
+            _review_rules(context)
+        if signals.caught:
+            journal.add(events.Interrupted(signals.caught[0]))
         journal.add(events.RunEnded())
         journal.secure()
         result = judge(journal.ledger)
@@ -66,3 +67,21 @@ def run_and_report(project: Project, settings: Settings) -> Result:
         runs.prune(project.root, settings.keep_runs)
     say(summarise(result, journal.folder, has_colour(2)))
     return result
+
+
+def _play_rounds(context: Context) -> None:
+    """After a test has taken its interpreter with it, the rest run in a fresh jail."""
+    while Round(context).play() and not context.is_cut_short:
+        left = context.selection.never_reached()
+        if not any(left.values()):
+            return
+        say(f"gate: pytest is gone; running the {sum(map(len, left.values()))} tests that it did not reach")
+        context.selection.begin_round(left)
+
+
+def _review_rules(context: Context) -> None:
+    settings = context.settings
+    if settings.allow_egress or settings.blackhole or settings.tolerate:
+        ran = context.owners.names()
+        for notice in review(context.policy, context.selection.known | ran, ran):
+            context.journal.add(notice)

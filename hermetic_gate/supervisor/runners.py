@@ -1,83 +1,254 @@
 """Follow each pytest process of the command, and turn what it says into events."""
 
-import collections
+import contextlib
+import os
+import socket
+import struct
 import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-from hermetic_gate.loop import Loop
+from hermetic_gate import plugin
+from hermetic_gate.jail.processes import Processes
+from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.model import events
-from hermetic_gate.supervisor.journal import Journal
+from hermetic_gate.model.owners import SESSION
+from hermetic_gate.model.verdict import signal_name
+from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.wire import Connection, Wire
+
+Message = dict[str, Any]
+
+_EXIT_CODE = 52  # its field in /proc/PID/stat
+_MOST_SPAWNS = 100
 
 
 class Runner:
     """A pytest process: a session's only one, its xdist controller, or one of its workers."""
 
-    def __init__(self, number: int, session: int) -> None:
+    def __init__(self, number: int, session: int, worker: str, pid: int, connection: Connection) -> None:
         self.number = number
         self.session = session
-        self.worker = ""
+        self.worker = worker
+        self.pid = pid
+        self.connection = connection
+        self.pidfd: int | None = None
+        self.first_tag = 0
+        self.stacks_signal = self.interrupt_signal = 0
+        self.phase = "collection"  # then idle, test, exit and gone
+        self.subject = ""  # the file that is being collected
         self.test: str | None = None
+        self.test_tag: int | None = None
         self.test_began = 0.0
+        self.overdue: events.Hang | None = None
+        self.spawned: list[str] = []
 
 
 class Runners:
-    def __init__(self, loop: Loop, journal: Journal, socket_path: Path, root: Path) -> None:
-        self._journal = journal
-        self._root = root
-        self._runners: list[Runner] = []
+    def __init__(self, context: Context, scratch: Scratch, processes: Processes) -> None:
+        self.live: list[Runner] = []
+        self.on_change: list[Callable[[Runner], None]] = []  # of phase
+        self.on_death: list[Callable[[Runner], None]] = []  # before it said goodbye
+        self.handlers: dict[str, Callable[[Runner, Message], None]] = {
+            "test-started": self._test_started,
+            "test-finished": self._test_finished,
+            "owner": self._owner,
+            "owner-ended": self._owner_ended,
+            "phase": lambda runner, said: self._enter(runner, said["phase"], said.get("subject", "")),
+            "collected": self._collected,
+            "not-collected": self._not_collected,
+            "spawn": self._spawn,
+            "signals": self._signals,
+            "debugger": self._debugger,
+            "came-back": lambda runner, _: self._enter(runner, runner.phase),
+            "session-ending": self._session_ending,
+            "session-finished": lambda runner, said: self._record(runner, said),
+            "goodbye": self._goodbye,
+        }
+        self.command_pid = 0  # init tells how that one ended
+        self.casualties = 0  # tests that took their interpreter with them
+        self._context = context
+        self._journal = context.journal
+        self._owners = context.owners
+        self._processes = processes
         self._by_connection: dict[Connection, Runner] = {}
-        self._sessions: collections.Counter[str] = collections.Counter()
-        self._told: set[tuple[int, object]] = set()  # what each worker of a session says again
-        self._wire = Wire(loop, socket_path, self._hear, lambda _: None)
+        self._salt = int.from_bytes(os.urandom(2)) + 1  # a nested gate's tags are not these
+        self._wire = Wire(context.loop, scratch.gate / plugin.SOCKET, self._hear)
 
     def drain(self) -> None:
-        self._wire.drain_newcomers_too()
+        self._wire.drain()
 
     def close(self) -> None:
         self._wire.close()
+        for runner in list(self.live):
+            self._remove(runner)
 
-    def end_running_tests(self, outcome: str, message: str) -> None:
-        self.drain()
-        for runner in self._runners:
-            if runner.test is not None:
-                seconds = round(time.monotonic() - runner.test_began, 6)
-                self._journal.add(events.TestFinished(runner.session, runner.test, outcome, seconds, message))
-                self._told.add((runner.session, ("ended", runner.test)))
-                runner.test = None
+    def time_out_tests(self, hang: events.Hang) -> None:
+        for runner in self.live:
+            runner.overdue = runner.overdue or hang
+            self._end_test(runner, "", "")
+        for kind in ("test-started", "test-finished"):
+            del self.handlers[kind]  # what TERM makes of a test is no result
 
-    def _hear(self, connection: Connection, message: dict[str, Any]) -> None:
-        if message["event"] == "hello":
+    def command_ended(self, pid: int, code: int) -> None:
+        self._wire.accept()
+        for runner in list(self.live):
+            if runner.pid == pid or (runner.pidfd is None and runner.phase != "exit"):
+                self._died(runner, code if runner.pid == pid else None)
+
+    def _hear(self, connection: Connection, message: Message) -> None:
+        # gate's own reading stands in for one that a faked clock has moved.
+        now, said = time.monotonic(), message.get("time")
+        message["time"] = said if isinstance(said, float) and self._journal.began <= said <= now else now
+        if runner := self._by_connection.get(connection):
+            if handler := self.handlers.get(message["event"]):
+                handler(runner, message)
+        elif message["event"] == "hello":
             self._greet(connection, message)
         elif message["event"] == "again":
-            self._by_connection[connection] = self._runners[message["runner"]]
-        elif runner := self._by_connection.get(connection):
-            self._record(runner, message)
+            for runner in self.live:
+                if runner.number == message["runner"]:
+                    self._by_connection[connection], runner.connection = runner, connection
 
-    def _greet(self, connection: Connection, hello: dict[str, Any]) -> None:
-        session = hello["session"] or len(self._journal.ledger.sessions) + 1
+    def _greet(self, connection: Connection, hello: Message) -> None:
+        context = self._context
+        session = hello["session"] or context.selection.session_number(hello["place"])
         if not hello["session"]:
             self._journal.add(events.SessionStarted(session, hello["pytest"], hello["python"]))
-        runner = self._by_connection[connection] = Runner(len(self._runners), session)
-        runner.worker = hello["worker"]
-        self._runners.append(runner)
-        connection.reply(session=session, runner=runner.number, root=str(self._root))
-
-    def _record(self, runner: Runner, message: dict[str, Any]) -> None:
-        kind = message["event"]
-        if kind == "goodbye" or (runner.session, ("ended", message.get("id"))) in self._told:
-            return
-        if kind in ("collected", "not-collected"):
-            if (runner.session, message.get("id")) in self._told:
-                return
-            self._told.add((runner.session, message.get("id")))
-        message |= {"session": runner.session, "worker": runner.worker}
-        event = events.from_record(
-            message | {"event": "test-finished"} if kind == "not-collected" else message
+        context.runners_so_far += 1
+        runner = Runner(context.runners_so_far, session, hello["worker"], hello["pid"], connection)
+        with contextlib.suppress(AttributeError, OSError):  # not Linux, or gone already
+            host_pid = struct.unpack(
+                "3i", connection.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            )[0]
+            runner.pid = self._processes.from_host(host_pid) or runner.pid
+            runner.pidfd = os.pidfd_open(host_pid)
+            context.loop.watch(runner.pidfd, lambda: self._exited(runner))
+        runner.first_tag = self._salt << 44 | runner.number << 26
+        self._by_connection[connection] = runner
+        self._owners.runner_pids[runner.pid] = runner.number
+        self.live.append(runner)
+        self._enter(runner, "collection")
+        settles = bool(context.settings.allow_egress) or context.settings.kill_strays == "test"
+        root = str(context.project.root)
+        connection.reply(
+            session=session, runner=runner.number, root=root, tags=runner.first_tag, settles=settles
         )
-        if isinstance(event, events.TestStarted):
-            runner.test, runner.test_began = event.id, time.monotonic()
-        elif isinstance(event, events.TestFinished) and not event.retried:
+
+    def _enter(self, runner: Runner, phase: str, subject: str = "") -> None:
+        runner.phase, runner.subject = phase, subject
+        self._context.loop.resume(runner)
+        for listener in self.on_change:
+            listener(runner)
+
+    def _record(self, runner: Runner, message: Message, kind: str | None = None) -> None:
+        fields = {"event": kind or message["event"], "session": runner.session, "worker": runner.worker}
+        self._journal.add(events.from_record(message | fields), message["time"])
+
+    def _test_started(self, runner: Runner, said: Message) -> None:
+        self._record(runner, said)
+        runner.test, runner.test_tag, runner.test_began = said["id"], said["tag"], said["time"]
+        runner.overdue, runner.spawned = None, []
+        self._owners.switch(runner.number, said["tag"], said["id"], said["time"])
+        self._enter(runner, "test")
+
+    def _test_finished(self, runner: Runner, said: Message) -> None:
+        if said.get("retried") or said["id"] != runner.test:
+            self._record(runner, said)
+            return
+        if runner.overdue:
+            self._end_test(runner, "", "")
+        else:
+            self._record(runner, said)
+        self._owners.switch(runner.number, runner.first_tag, SESSION, said["time"])
+        self._owner_ended(runner, {"tag": runner.test_tag, "time": said["time"]})
+        runner.test = runner.test_tag = runner.overdue = None
+        self._enter(runner, "idle")
+
+    def _end_test(self, runner: Runner, outcome: str, message: str) -> None:
+        """An overdue test has timed out, whatever became of it afterwards."""
+        if runner.test is not None:
+            hang, seconds = runner.overdue, round(time.monotonic() - runner.test_began, 6)
+            how = (
+                ("timed-out", seconds, hang.message, hang.detail) if hang else (outcome, seconds, message, "")
+            )
+            self._journal.add(events.TestFinished(runner.session, runner.test, *how))
             runner.test = None
-        self._journal.add(event)
+
+    def _owner(self, runner: Runner, said: Message) -> None:
+        self._owners.switch(runner.number, said["tag"], said["name"], said["time"])
+
+    def _owner_ended(self, runner: Runner, said: Message) -> None:
+        if owner := self._owners.tagged(said["tag"]):
+            self._owners.end(owner, said["time"])
+
+    def _collected(self, runner: Runner, said: Message) -> None:
+        orders = self._context.selection.orders(runner.session, said)
+        if self._is_news(runner, None):
+            omitted = set(orders["omit"])
+            self._record(runner, said | {"ids": [each for each in said["ids"] if each not in omitted]})
+        self._enter(runner, "collection")
+        runner.connection.reply(**orders)
+
+    def _not_collected(self, runner: Runner, said: Message) -> None:
+        if self._is_news(runner, said["id"]):
+            self._record(runner, said, "test-finished")
+
+    def _is_news(self, runner: Runner, about: str | None) -> bool:
+        told = self._context.selection.told
+        is_news = (runner.session, about) not in told
+        told.add((runner.session, about))
+        return is_news
+
+    def _spawn(self, runner: Runner, said: Message) -> None:
+        runner.spawned = [*runner.spawned[-_MOST_SPAWNS:], said["program"]]
+
+    def _signals(self, runner: Runner, said: Message) -> None:
+        runner.stacks_signal, runner.interrupt_signal = said["stacks"], said["interrupt"]
+
+    def _debugger(self, runner: Runner, said: Message) -> None:
+        loop = self._context.loop
+        (loop.pause if said["active"] else loop.resume)("debugger" if said.get("for_good") else runner)
+
+    def _session_ending(self, runner: Runner, said: Message) -> None:
+        def answer() -> None:
+            self.drain()  # its workers' last words
+            excused = self._context.selection.excuses(runner.session, said["status"], said["only_tests"])
+            runner.connection.reply(excused=excused)
+
+        self._context.loop.post(answer)
+
+    def _goodbye(self, runner: Runner, said: Message) -> None:
+        if said["exits"]:
+            self._enter(runner, "exit")
+        else:
+            self._remove(runner)
+
+    def _exited(self, runner: Runner) -> None:
+        status = self._processes.stat(runner.pid, _EXIT_CODE)  # there until its parent reaps it
+        self.drain()
+        if runner.pidfd is not None:
+            self._context.loop.forget(runner.pidfd)
+        if runner in self.live and (status is not None or runner.pid != self.command_pid):
+            self._died(runner, None if status is None else os.waitstatus_to_exitcode(status))
+
+    def _died(self, runner: Runner, code: int | None) -> None:
+        if runner.test is not None and (runner.overdue or not self._context.signals.caught):
+            self.casualties += 1
+            how = "died" if code is None else f"exited with status {code}"
+            how = f"was killed by {signal_name(-code)}" if code and code < 0 else how
+            self._end_test(runner, "crashed", f"pytest {how} during this test")
+        if runner.phase != "exit":
+            for listener in self.on_death:
+                listener(runner)
+        self._remove(runner)
+
+    def _remove(self, runner: Runner) -> None:
+        self.live.remove(runner)
+        self._by_connection = {each: its for each, its in self._by_connection.items() if its is not runner}
+        if runner.pidfd is not None:
+            self._context.loop.forget(runner.pidfd)
+            os.close(runner.pidfd)
+            runner.pidfd = None
+        self._enter(runner, "gone")
+        self._owners.end_runner(runner.number, time.monotonic())

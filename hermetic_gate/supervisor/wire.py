@@ -45,11 +45,9 @@ class Wire:
         loop: Loop,
         path: Path,
         on_message: Callable[[Connection, dict[str, Any]], None],
-        on_close: Callable[[Connection], None],
     ) -> None:
         self._loop = loop
         self._on_message = on_message
-        self._on_close = on_close
         self._connections: list[Connection] = []
         self._listener = socket.socket(socket.AF_UNIX)
         with short_address(str(path)) as address:
@@ -57,7 +55,7 @@ class Wire:
         path.chmod(0o777)  # a suite that starts as root may run pytest as someone else
         self._listener.listen(128)
         self._listener.setblocking(False)
-        loop.watch(self._listener, self._accept)
+        loop.watch(self._listener, self.accept)
 
     def drain(self) -> None:
         """Handle everything that has been sent so far."""
@@ -65,18 +63,15 @@ class Wire:
             while self._read(connection):
                 pass
 
-    def drain_newcomers_too(self) -> None:
-        self._accept()
-        self.drain()
-
     def close(self) -> None:
-        self.drain_newcomers_too()
+        self.accept()
         for sock in (self._listener, *(connection.socket for connection in self._connections)):
             self._loop.forget(sock)
             sock.close()
         self._connections.clear()
 
-    def _accept(self) -> None:
+    def accept(self) -> None:
+        """Like `drain`, for new connections too."""
         self.drain()  # a runner that connects again said those things first
         with contextlib.suppress(OSError):
             while True:
@@ -85,6 +80,7 @@ class Wire:
                 connection.on_readable = functools.partial(self._on_readable, connection)
                 self._loop.watch(connection.socket, connection.on_readable)
                 self._connections.append(connection)
+        self.drain()
 
     def _on_readable(self, connection: Connection) -> None:
         self._read(connection)
@@ -103,13 +99,12 @@ class Wire:
             self._connections.remove(connection)
             self._loop.forget(connection.socket)
             connection.socket.close()
-            self._on_close(connection)
             return False
         connection.unread += data
         if b"\n" in data:
             *lines, connection.unread = connection.unread.split(b"\n")
             for line in lines:
                 # A test may write anything to any descriptor. What it garbles shows up as a missing result.
-                with contextlib.suppress(ValueError):
+                with contextlib.suppress(ValueError, KeyError):
                     self._on_message(connection, read_record(bytes(line)))
         return True

@@ -37,6 +37,14 @@ class Run:
     def findings(self) -> list[dict]:
         return self.result["findings"]
 
+    def named(self, status: str = "violation") -> set[tuple]:
+        """The category, owner and target of each finding with this status."""
+        return {(f["category"], f["owner"], f["target"]) for f in self.findings if f["status"] == status}
+
+    def test(self, name: str) -> dict:
+        (found,) = (test for test in self.result["tests"] if test["id"].endswith(f"::{name}"))
+        return found
+
     def assert_tests_passed(self) -> None:
         """Some tests ran and all of them passed. The verdict may still be `failed`, for a finding."""
         assert set(self.outcomes.values()) == {"passed"}

@@ -13,7 +13,7 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
 
     def __init__(self, listener: socket.socket, handler=None):
-        socketserver.BaseServer.__init__(self, listener.getsockname(), handler or _Greeter)
+        socketserver.BaseServer.__init__(self, listener.getsockname(), handler or Greeter)
         self.socket = listener
         self.connections = 0
         self.received = bytearray()
@@ -33,7 +33,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.server_close()
 
 
-class _Greeter(socketserver.StreamRequestHandler):
+class Greeter(socketserver.StreamRequestHandler):
     def handle(self):
         for line in self.rfile:
             self.server.received += line

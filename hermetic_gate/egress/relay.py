@@ -1,0 +1,133 @@
+"""Carry the bytes of granted connections, in the kernel as far as possible."""
+
+import contextlib
+import fcntl
+import os
+import socket
+import struct
+from collections.abc import Callable
+
+from hermetic_gate.loop import Loop
+
+_CHUNK = 1 << 20
+_CHUNKS_A_TURN = 8
+_LAST_WORDS = 2.0  # seconds in which what an ended owner had sent may still go out
+
+
+class Conduit:
+    """One pipe for all connections: Linux limits the pipe memory of a user, and the suite shares that."""
+
+    def __init__(self) -> None:
+        self._out, self._in = os.pipe()
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._in, fcntl.F_SETPIPE_SZ, _CHUNK)
+
+    def move(self, source: socket.socket, sink: socket.socket, left_over: bytearray) -> int:
+        """Returns the bytes taken, 0 at the end. What the sink has no room for goes to `left_over`."""
+        taken = waiting = os.splice(source.fileno(), self._in, _CHUNK, flags=os.SPLICE_F_NONBLOCK)
+        try:
+            while waiting:
+                waiting -= os.splice(self._out, sink.fileno(), waiting, flags=os.SPLICE_F_NONBLOCK)
+        except BlockingIOError:
+            pass
+        finally:
+            if waiting:
+                left_over += os.read(self._out, waiting)
+        return taken
+
+    def close(self) -> None:
+        os.close(self._out)
+        os.close(self._in)
+
+
+class _Flow:
+    def __init__(self, source: socket.socket, sink: socket.socket) -> None:
+        self.source = source
+        self.sink = sink
+        self.left_over = bytearray()
+        self.bytes = 0
+        self.ended = False
+
+
+class Relay:
+    def __init__(
+        self,
+        loop: Loop,
+        conduit: Conduit,
+        inside: socket.socket,
+        outside: socket.socket,
+        on_close: Callable[["Relay"], None],
+    ) -> None:
+        self.outward, self.inward = _Flow(inside, outside), _Flow(outside, inside)
+        self._loop = loop
+        self._conduit = conduit
+        self._on_close = on_close
+        self._ending = self._closed = False
+        self._watching: tuple[bool, ...] = ()
+        for sock in (inside, outside):
+            sock.setblocking(False)
+            if sock.family != socket.AF_UNIX:  # the two ends have made their own choice about small writes
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._watch()
+
+    def end(self) -> None:
+        """Send on what the jail has written so far, and close."""
+        if not self._ending:
+            self._ending = self.inward.ended = True
+            self._loop.after(_LAST_WORDS, self.close)
+            self._pump(self.outward)
+
+    def close(self, reset: bool = False) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        for sock in (self.outward.source, self.outward.sink):
+            self._loop.forget(sock)
+            if reset:
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            sock.close()
+        self._on_close(self)
+
+    def _pump(self, flow: _Flow) -> None:
+        try:
+            for _ in range(_CHUNKS_A_TURN):
+                while flow.left_over:
+                    del flow.left_over[: flow.sink.send(flow.left_over)]
+                if flow.ended:
+                    break
+                moved = self._conduit.move(flow.source, flow.sink, flow.left_over)
+                flow.bytes += moved
+                if not moved:
+                    flow.ended = True
+                    flow.sink.shutdown(socket.SHUT_WR)
+        except BlockingIOError:
+            flow.ended |= self._ending and not flow.left_over
+        except OSError:
+            self._broken(flow)
+            return
+        if all(each.ended and not each.left_over for each in (self.outward, self.inward)):
+            self.close()
+        else:
+            self._watch()
+
+    def _broken(self, flow: _Flow) -> None:
+        """A peer that answers and hangs up at once is still heard."""
+        back = self.inward if flow is self.outward else self.outward
+        with contextlib.suppress(OSError):
+            if not back.ended and not back.left_over:
+                back.bytes += self._conduit.move(back.source, back.sink, back.left_over)
+        self.close(reset=True)
+
+    def _watch(self) -> None:
+        flows = (self.outward, self.inward)
+        reads = [not flow.ended and not flow.left_over for flow in flows]
+        writes = [bool(flow.left_over) for flow in flows]
+        if self._watching != (*reads, *writes):
+            self._watching = (*reads, *writes)
+            pumps = (lambda: self._pump(self.outward), lambda: self._pump(self.inward))
+            for this, other in ((0, 1), (1, 0)):
+                readable, writable = (
+                    pumps[this] if reads[this] else None,
+                    pumps[other] if writes[other] else None,
+                )
+                self._loop.watch(flows[this].source, readable, writable)

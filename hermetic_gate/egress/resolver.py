@@ -1,0 +1,120 @@
+"""Answer every DNS query that the jail sends, to whichever server."""
+
+import ipaddress
+from collections.abc import Callable, Sequence
+
+from hermetic_gate.egress.dialling import Address, Dialler
+from hermetic_gate.jail import etc
+from hermetic_gate.model import addresses
+from hermetic_gate.model.findings import GRANTED
+from hermetic_gate.model.policy import Caller, Policy
+from hermetic_gate.model.tally import Tally
+
+Reply = Callable[[bytes], None]
+
+# No resolver passes these on: RFC 6761 and RFC 6303.
+_NOWHERE: tuple[str, ...] = (
+    ".invalid",
+    ".127.in-addr.arpa",
+    ".0.in-addr.arpa",
+    ".18.198.in-addr.arpa",
+    ".19.198.in-addr.arpa",
+)
+_NOWHERE += (".0" * 31 + ".ip6.arpa", ".0.0.5.6.4.7.1.6.7.6.d.f.ip6.arpa", ".0.8.e.f.ip6.arpa")
+
+
+class Query:
+    def __init__(self, payload: bytes) -> None:
+        """Raises ValueError for anything but a query."""
+        import dnslib  # late, because most runs make no lookup
+
+        try:
+            self._record = dnslib.DNSRecord.parse(payload)
+            self._record.reply().pack()
+        except Exception as error:  # dnslib lets IndexError, RecursionError and more out of a bad packet
+            raise ValueError(f"not DNS: {error}") from None
+        if self._record.header.qr or not self._record.questions:
+            raise ValueError("not a query")
+        self.name = ".".join(
+            label.decode("ascii", "backslashreplace") for label in self._record.q.qname.label
+        ).lower()
+
+    def answer(self, found: Sequence[str] | None) -> bytes:
+        """With None, the name does not exist."""
+        import dnslib
+
+        reply, question = self._record.reply(), self._record.q
+        reply.header.rcode = dnslib.RCODE.NXDOMAIN if found is None else dnslib.RCODE.NOERROR
+        for address in found or ():
+            kind, data = (dnslib.QTYPE.AAAA, dnslib.AAAA) if ":" in address else (dnslib.QTYPE.A, dnslib.A)
+            if question.qtype == kind:
+                reply.add_answer(dnslib.RR(question.qname, kind, rdata=data(address), ttl=0))
+        return bytes(reply.pack())
+
+
+class StandIns:
+    """A granted name gets addresses that are only gate's, so a packet tells which name was meant."""
+
+    def __init__(self) -> None:
+        self._by_name: dict[str, list[str]] = {}
+        self._names: dict[str, str] = {}
+
+    def give(self, name: str, real: Sequence[str] | None) -> list[str] | None:
+        """Of the families that the real addresses have, or of both."""
+        if name not in self._by_name and len(self._by_name) < addresses.MOST_STAND_INS:
+            bases = map(ipaddress.ip_address, (addresses.STAND_INS_V4, addresses.STAND_INS_V6))
+            self._by_name[name] = [str(base + len(self._by_name) + 1) for base in bases]
+            self._names |= dict.fromkeys(self._by_name[name], name)
+        families = {":" in address for address in real} if real else {False, True}
+        return [address for address in self._by_name.get(name, ()) if (":" in address) in families] or None
+
+    def name_of(self, address: str) -> str:
+        return self._names.get(address, address)
+
+
+class Resolver:
+    def __init__(
+        self,
+        policy: Policy,
+        tally: Tally,
+        dialler: Dialler,
+        translate: Callable[[str, Sequence[str] | None], Sequence[str] | None],
+    ) -> None:
+        """`translate` turns a granted name and its real addresses into those that the caller gets."""
+        self._policy = policy
+        self._tally = tally
+        self._dialler = dialler
+        self._translate = translate
+        self._local: dict[str, list[str]] = {}
+        for address, names in etc.local_hosts():
+            for name in names:
+                self._local.setdefault(name.lower(), []).append(address)
+
+    def answer_if_local(self, query: Query) -> bytes | None:
+        name = query.name
+        if name in self._local:
+            return query.answer(self._local[name])
+        if name.endswith(".localhost"):
+            return query.answer(["127.0.0.1", "::1"])
+        return query.answer(None) if f".{name}".endswith(_NOWHERE) else None
+
+    def resolve(self, query: Query, caller: Caller, port: int | None, reply: Reply) -> None:
+        name = query.name
+        if self._policy.is_blackhole(caller, lambda destination: destination.has_host(name)):
+            reply(query.answer(self._translate(name, None)))
+        elif grant := self._policy.grant(caller, lambda destination: destination.has_host(name)):
+
+            def answer(found: list[Address] | OSError) -> None:
+                if isinstance(found, OSError):
+                    self._tally.add(
+                        "dns", caller, name, GRANTED, reason=grant.reason, unavailable=found.strerror
+                    )
+                    reply(query.answer(None))
+                else:
+                    real = [place[0] for _, place in found]
+                    reply(query.answer(self._translate(name, real)))
+
+            self._dialler.look_up(name, answer)
+        else:
+            reply(query.answer(None))
+            self._tally.add("dns", caller, name or ".", port=port)

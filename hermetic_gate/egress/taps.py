@@ -1,0 +1,70 @@
+"""Read the queues of packets that the jail has sent."""
+
+import collections
+import contextlib
+import socket
+import struct
+import time
+from collections.abc import Callable
+
+from hermetic_gate.egress import packets
+from hermetic_gate.loop import Loop
+
+_SOL_PACKET, _PACKET_STATISTICS = 263, 6
+_A_TURN = 32  # packets handled before the loop looks at its other work
+_MOST_WAITING = 8192
+
+
+class Tap:
+    """Packets are taken from the kernel at once, as its buffer is small without root, and handled in turns."""
+
+    def __init__(
+        self, loop: Loop, sock: socket.socket, handle: Callable[[packets.Packet, float], None]
+    ) -> None:
+        self._loop = loop
+        self._socket = sock
+        self._handle = handle
+        self._waiting: collections.deque[tuple[bytes, float]] = collections.deque()
+        self._is_scheduled = False
+        sock.setblocking(False)
+        loop.watch(sock, self._turn)
+
+    def drain(self) -> None:
+        self._receive()
+        self._work(len(self._waiting))
+
+    def close(self) -> int:
+        """Handle what is left, once nothing can send any more. Returns the number of packets that were lost."""
+        self._loop.forget(self._socket)
+        self._receive()
+        while self._waiting:
+            self.drain()
+            self._receive()
+        return int(struct.unpack("II", self._socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8))[1])
+
+    def _turn(self) -> None:
+        self._receive()
+        self._work(_A_TURN)
+        if self._waiting and not self._is_scheduled:
+            self._is_scheduled = True
+            self._loop.post(self._next_turn)
+
+    def _next_turn(self) -> None:
+        self._is_scheduled = False
+        if self._waiting:
+            self._turn()
+
+    def _receive(self) -> None:
+        to_monotonic = time.monotonic() - time.time()
+        with contextlib.suppress(OSError):
+            for _ in range(_MOST_WAITING - len(self._waiting)):
+                data, stamps, _, _ = self._socket.recvmsg(2048, 64)
+                seconds, nanoseconds = struct.unpack("ll", stamps[0][2])
+                self._waiting.append((data, seconds + nanoseconds / 1e9 + to_monotonic))
+
+    def _work(self, most: int) -> None:
+        while self._waiting and most:
+            most -= 1
+            data, moment = self._waiting.popleft()
+            if packet := packets.parse(data):
+                self._handle(packet, moment)

@@ -1,0 +1,110 @@
+"""The command's processes, read from outside. Pids are those that the command sees.
+
+These reads are on the path of every denial, so they go straight to /proc. Where there is no /proc,
+they give nothing.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+
+from hermetic_gate.model.owners import Owner, Owners
+from hermetic_gate.model.policy import Caller, program_of
+
+_TAG = re.compile(r"^Max file locks +(\d+)", re.MULTILINE)
+_INODE = re.compile(r"^ino:\s*(\d+)", re.MULTILINE)
+_MOST_PARENTS = 64
+
+
+class Processes:
+    def __init__(
+        self, owners: Owners, proc_fd: int | None, members: Callable[[], list[int]] | None = None
+    ) -> None:
+        """A jail has a /proc of its own. Without one, `members` says which of the host's are the command's."""
+        self.root = "/proc" if proc_fd is None else f"/proc/self/fd/{proc_fd}"
+        self._owners = owners
+        self._members = members
+
+    def pids(self) -> list[int]:
+        if self._members:
+            return self._members()
+        return [int(name) for name in os.listdir(self.root) if name.isdigit() and name != "1"]
+
+    def from_host(self, pid: int) -> int | None:
+        if self._members:
+            return pid
+        match = re.search(r"^NSpid:\s*\d+\s+(\d+)", _read(f"/proc/{pid}/status"), re.MULTILINE)
+        return int(match[1]) if match else None
+
+    def read(self, pid: int, name: str) -> str:
+        return _read(f"{self.root}/{pid}/{name}")
+
+    def names_in(self, pid: int, folder: str) -> list[str]:
+        try:
+            return os.listdir(f"{self.root}/{pid}/{folder}")
+        except OSError:
+            return []
+
+    def link(self, pid: int, name: str) -> str:
+        try:
+            return os.readlink(f"{self.root}/{pid}/{name}")
+        except OSError:
+            return ""
+
+    def argv(self, pid: int) -> list[str]:
+        """Empty for a zombie."""
+        text = self.read(pid, "cmdline").rstrip("\0")
+        return text.split("\0") if text else []
+
+    def stat(self, pid: int, field: int) -> int | None:
+        """A field of /proc/PID/stat, by its number in proc(5)."""
+        fields = self.read(pid, "stat").rpartition(")")[2].split()
+        return int(fields[field - 3]) if len(fields) > field - 3 else None
+
+    def inodes(self, pid: int, kind: str) -> Iterator[tuple[int, int]]:
+        """The descriptor and inode of each `socket` or `pipe`."""
+        if fds := self.names_in(pid, "fd"):
+            for fd in fds:
+                if (link := self.link(pid, f"fd/{fd}")).startswith(f"{kind}:["):
+                    yield int(fd), int(link[len(kind) + 2 : -1])
+            return
+        # A process that is not dumpable, such as ssh, closes fd/ to its own user, but not fdinfo/.
+        for fd in self.names_in(pid, "fdinfo"):
+            if match := _INODE.search(self.read(pid, f"fdinfo/{fd}")):
+                yield int(fd), int(match[1])
+
+    def owner(self, pid: int, moment: float) -> Owner:
+        if (runner := self._owners.runner_pids.get(pid)) is not None:
+            return self._owners.at(runner, moment) or self._owners.outside
+        # A parent decides if the tag is unknown: a nested gate or the program itself has changed it.
+        for each in self._lineage(pid):
+            match = _TAG.search(self.read(each, "limits"))
+            if owner := self._owners.tagged(int(match[1]) if match else None):
+                return owner
+        return self._owners.outside
+
+    def caller(self, pid: int, moment: float, with_parents: bool) -> Caller | None:
+        """None if the process has gone."""
+        owner = self.owner(pid, moment)
+        argv = self.argv(pid)  # last, so that it shows that the owner was read from a live process
+        programs = []
+        for each in self._lineage(pid) if with_parents else ():
+            if each != pid and each in self._owners.runner_pids:
+                break
+            programs += [program_of(self.argv(each)), self.read(each, "comm").strip()]
+        return Caller(owner, pid, argv, programs) if argv else None
+
+    def _lineage(self, pid: int | None) -> Iterator[int]:
+        for _ in range(_MOST_PARENTS):
+            if not pid or pid == 1 or (self._members and pid == os.getpid()):
+                return
+            yield pid
+            pid = self.stat(pid, 4)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.readall())
+    except OSError:
+        return ""

@@ -1,0 +1,111 @@
+"""What a grant or a black hole names."""
+
+import ipaddress
+import posixpath
+import re
+from typing import NamedTuple
+
+_WEB_PORTS = (80, 443)
+_SCHEME_PORTS = {
+    **dict.fromkeys(("http", "ws"), 80),
+    **dict.fromkeys(("https", "wss"), 443),
+    **dict.fromkeys(("postgres", "postgresql"), 5432),
+    "ssh": 22,
+    "git": 9418,
+    "mysql": 3306,
+    "redis": 6379,
+    "mongodb": 27017,
+    "amqp": 5672,
+}
+_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:\[\]]*)(?::([^:]*))?")
+_LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")
+_ENGINES = re.compile(r"docker|podman|containerd|crio|buildkit|lxd|incus|libvirt|colima")
+
+
+class Destination(NamedTuple):
+    host: str  # a name, `*.domain`, an address, or the path of a Unix socket
+    ports: tuple[int, ...] = ()  # none for a Unix socket
+
+    def __str__(self) -> str:
+        if not self.ports:
+            return f"unix:{self.host}"
+        return spell(self.host, None if self.ports == _WEB_PORTS else self.ports[0])
+
+    @property
+    def is_container_engine(self) -> bool:
+        return not self.ports and _ENGINES.search(self.host) is not None
+
+    def has_host(self, host: str) -> bool:
+        if self.host.startswith("*."):
+            return host.endswith(self.host[1:]) and not is_address(host)
+        return host == self.host or {host, self.host} in ({"localhost", "127.0.0.1"}, {"localhost", "::1"})
+
+    def has(self, host: str, port: int | None) -> bool:
+        """With no port, `host` is the path of a Unix socket."""
+        return self.has_host(host) and (port in self.ports or (port is None and not self.ports))
+
+    def covers(self, needed: "Destination") -> bool:
+        """A need that names no port is met by either web port."""
+        return any(self.has(needed.host, port) for port in needed.ports or [None])
+
+
+def spell(host: str, port: int | None) -> str:
+    return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
+
+
+def is_address(host: str) -> bool:
+    return ":" in host or host.rpartition(".")[2].isdigit()
+
+
+def parse(text: str) -> Destination:
+    """Raises ValueError."""
+    text = text.strip()
+    if text.lower().startswith("unix:"):
+        if not text[5:].startswith("/") or "\0" in text:
+            raise ValueError("the path of a Unix socket must be absolute")
+        return Destination(posixpath.normpath("/" + text[5:].lstrip("/")))
+
+    scheme, is_url, authority = text.rpartition("://")
+    authority = authority.removesuffix("/") if is_url else authority
+    if "@" in authority:
+        raise ValueError("a destination has no user name or password")
+    if re.search(r"[/?#]", authority + scheme):
+        raise ValueError("a destination has no path or address range: gate sees one host and its port")
+    parts = _HOST_AND_PORT.fullmatch(authority)
+    if parts is None:
+        raise ValueError("an IPv6 address goes in brackets, as in [2001:db8::1]:443")
+    host = _host(parts[1])
+    if parts[2] is not None:
+        if not re.fullmatch(r"[0-9]{1,5}", parts[2]) or not 0 < int(parts[2]) < 65536:
+            raise ValueError(f"the port {parts[2]!r} is not a number from 1 to 65535")
+        return Destination(host, (int(parts[2]),))
+    if is_url and scheme.lower() not in _SCHEME_PORTS:
+        raise ValueError(f"the usual port of {scheme}:// is not known; give the port")
+    return Destination(host, (_SCHEME_PORTS[scheme.lower()],) if is_url else _WEB_PORTS)
+
+
+def _host(text: str) -> str:
+    if text.strip("*.") == "":
+        raise ValueError(
+            "a destination of * would open everything; name the host" if text else "no host is named"
+        )
+    if text.startswith("[") or is_address(text):
+        return _address(text)
+    wildcard, name = ("*.", text[2:]) if text.startswith("*.") else ("", text)
+    try:
+        name = (name if name.isascii() else name.encode("idna").decode()).lower().removesuffix(".")
+    except UnicodeError:
+        name = ""
+    if len(name) > 253 or is_address(name) or not all(map(_LABEL.fullmatch, name.split("."))):
+        raise ValueError(f"{text!r} is not a host name; a * may only stand first, as in *.example.com")
+    return wildcard + name
+
+
+def _address(text: str) -> str:
+    try:
+        address = ipaddress.IPv6Address(text[1:-1]) if text.startswith("[") else ipaddress.IPv4Address(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not an IP address") from None
+    if address.is_unspecified or address.is_multicast or getattr(address, "scope_id", None):
+        raise ValueError(f"{text} is not the address of one host")
+    return str(getattr(address, "ipv4_mapped", None) or address)

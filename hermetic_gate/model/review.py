@@ -1,0 +1,73 @@
+"""What a user should know about their own rules: too wide, ambiguous, unused or picking nothing."""
+
+from collections.abc import Collection, Iterator
+
+from hermetic_gate.model import selectors
+from hermetic_gate.model.errors import nearest
+from hermetic_gate.model.events import Notice
+from hermetic_gate.model.owners import COLLECTION, SESSION
+from hermetic_gate.model.policy import Policy
+from hermetic_gate.model.rules import ALWAYS_WATCHED, Grant
+from hermetic_gate.model.selectors import EVERYTHING, PROGRAM
+
+_MOST_COMPARED = 2000
+
+
+def review(policy: Policy, known: Collection[str], ran: Collection[str]) -> Iterator[Notice]:
+    """`known` are the owners that exist, and `ran` those that had a chance to use a grant."""
+    settings = policy.settings
+    known, ran = {*known, SESSION, COLLECTION}, {*ran, SESSION}
+    for kind, rules in (("grant", settings.allow_egress), ("black hole", settings.blackhole)):
+        for rule in rules:
+            yield from _review_selector(f"the {kind} {rule}", rule.selector, known)
+    for toleration in settings.tolerate:
+        yield from _review_selector(f"the toleration {toleration}", toleration.selector, known)
+    for grant in settings.allow_egress:
+        yield from _review_grant(grant, known)
+        had_a_chance = grant.selector.startswith(PROGRAM) or selectors.picked(grant.selector, ran)
+        if had_a_chance and grant not in policy.used:
+            yield Notice(f"the grant {grant} was never used")
+    everywhere = {
+        name for rule in settings.tolerate if rule.selector == EVERYTHING for name in rule.categories
+    }
+    if everywhere >= {*ALWAYS_WATCHED} - {"fs"}:  # unwatched, fs gives only notes
+        yield Notice(
+            "every category is tolerated for *; `strict = false` is the honest spelling", warning=True
+        )
+
+
+def nearest_owner(selector: str, known: Collection[str]) -> str | None:
+    spellings = {selectors.split_id(owner)[0][:300] for owner in known}
+    if selectors.is_bare_name(selector):
+        spellings = {spelling.rpartition("::")[2] for spelling in spellings}
+    elif "::" not in selector and not selector.startswith(selectors.FIXTURE):
+        spellings = set(map(selectors.file_of, spellings))
+    likely = sorted(spellings, key=lambda spelling: (abs(len(spelling) - len(selector)), spelling))
+    return nearest(selector, likely[:_MOST_COMPARED])
+
+
+def _files(selector: str, known: Collection[str]) -> list[str]:
+    return sorted({selectors.file_of(owner) for owner in selectors.picked(selector, known) if "::" in owner})
+
+
+def _review_selector(rule: str, selector: str, known: Collection[str]) -> Iterator[Notice]:
+    if selector.startswith(PROGRAM):
+        return
+    if not selectors.picked(selector, known):
+        yield Notice(
+            f"{rule} picks nothing in this run; the nearest match is {nearest_owner(selector, known)}"
+        )
+    elif selectors.is_bare_name(selector) and "*" not in selector:
+        named = [owner for owner in known if not owner.startswith(f"{selector}/")]  # which is a folder
+        if len(files := _files(selector, named)) > 1:
+            yield Notice(f"{rule} picks tests in {len(files)} files: {', '.join(files[:5])}")
+
+
+def _review_grant(grant: Grant, known: Collection[str]) -> Iterator[Notice]:
+    if grant.selector == EVERYTHING or grant.selector.startswith(PROGRAM):
+        yield Notice(f"the grant {grant} is wide: it is open in every test", warning=True)
+    elif len(files := _files(grant.selector, known)) > 1:
+        yield Notice(f"the grant {grant} is wide: it is open to tests in {len(files)} files", warning=True)
+    if grant.destination.is_container_engine:
+        text = f"{grant.destination} is a container engine; its containers run outside the jail, with the network"
+        yield Notice(text, warning=True)

@@ -1,0 +1,46 @@
+"""A HOME of one's own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..git_defaults import GIT_VARIABLES, write_git_defaults
+
+_LEADING_ELSEWHERE = ("GIT_", "SSH_", "XDG_", "GNUPGHOME")
+
+
+class Home(os.PathLike):  # type: ignore[type-arg]
+    """Usable as a path. `env` is a whole environment for a child that should live here."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def env(self) -> dict[str, str]:
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(_LEADING_ELSEWHERE)}
+        return {**kept, **GIT_VARIABLES, "HOME": str(self.path)}
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def __truediv__(self, name: str | os.PathLike[str]) -> Path:
+        return self.path / name
+
+
+@contextlib.contextmanager
+def scratch_home() -> Iterator[Home]:
+    """An empty HOME with gate's Git defaults, removed at the end. It does not change `os.environ`."""
+    # Not under pytest's tmp_path, which is too long for the socket of an agent.
+    folder = tempfile.TemporaryDirectory(prefix="home-")
+    try:
+        write_git_defaults(Path(folder.name))
+        yield Home(Path(folder.name))
+    finally:
+        with contextlib.suppress(OSError):  # a child may still be writing there
+            folder.cleanup()

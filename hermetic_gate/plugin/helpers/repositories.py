@@ -1,0 +1,68 @@
+"""Real Git repositories that leave nothing running."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from .children import spawn
+from .homes import Home
+
+# In the repository itself, so that they hold for code under test that sets another HOME.
+_QUIET = "[maintenance]\n\tauto = false\n[gc]\n\tauto = 0\n[receive]\n\tautogc = false\n[core]\n\tfsmonitor = false\n"
+
+
+class GitError(AssertionError):
+    """A Git command failed. The message has what it printed."""
+
+
+class Repository(os.PathLike):  # type: ignore[type-arg]
+    """Usable as a path."""
+
+    def __init__(self, path: Path, home: Home) -> None:
+        self.path = path
+        self.home = home
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+    def __truediv__(self, name: str | os.PathLike[str]) -> Path:
+        return self.path / name
+
+    def git(self, *arguments: str | os.PathLike[str]) -> str:
+        """Run Git here, and return its output without the last newline."""
+        with spawn(["git", *arguments], cwd=self.path, env=self.home.env) as child:
+            done = child.wait()
+        if done.returncode != 0:
+            raise GitError(
+                f"git {' '.join(map(str, arguments))} exited with {done.returncode}:\n{done.stderr}"
+            )
+        return done.stdout.removesuffix("\n")
+
+    def commit(self, message: str = "Commit", files: Mapping[str, str | bytes] | None = None) -> str:
+        """Write the files, commit everything in the work tree, and return the commit's id."""
+        for name, content in (files or {}).items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+        return self.git("rev-parse", "HEAD")
+
+    def add_remote(self, name: str = "origin") -> Repository:
+        """Make a bare repository beside this one, and add it as a remote."""
+        remote = make_repository(self.path.with_name(f"{self.path.name}-{name}.git"), self.home, bare=True)
+        self.git("remote", "add", name, remote.path)
+        return remote
+
+
+def make_repository(path: str | os.PathLike[str], home: Home, *, bare: bool = False) -> Repository:
+    """A new repository on the branch main, with no commit."""
+    repository = Repository(Path(path).absolute(), home)
+    repository.path.mkdir(parents=True, exist_ok=True)
+    repository.git("init", "--quiet", "--initial-branch=main", *(["--bare"] if bare else []))
+    with (repository.path / ("config" if bare else ".git/config")).open("a") as config:
+        config.write(_QUIET)
+    return repository

@@ -1,0 +1,92 @@
+"""Tell gate what was collected, with its markers, and do as gate answers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pytest
+
+from .link import Link
+from .names import Names
+from .requirements import find_missing
+
+_LISTING_OPTIONS = (
+    "collectonly",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "setuponly",
+    "setupplan",
+    "cacheshow",
+)
+_SENT = ("gate_egress", "gate_tolerate", "gate_timeout", "timeout")
+
+
+class Orders:
+    def __init__(self, link: Link, names: Names) -> None:
+        self.ids: dict[str, str] = {}  # gate's name for each of pytest's node ids
+        self.causes: dict[str, str] = {}  # for the reason of each skip that gate ordered
+        self._link = link
+        self._names = names
+        self._deselected = 0
+        self._errors: dict[str, str] = {}
+        self._missing: dict[str, str | None] = {}
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self._deselected += len(items)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.ids = {item.nodeid: self._names.of(item) for item in session.items}
+        if any(getattr(session.config.option, name, False) for name in _LISTING_OPTIONS):
+            return
+        marks = {self.ids[item.nodeid]: found for item in session.items if (found := self._marks(item))}
+        answer = self._link.ask(
+            "collected",
+            ids=list(self.ids.values()),
+            deselected=self._deselected,
+            marks=marks,
+            maxfail=getattr(session.config.option, "maxfail", 0) or 0,
+        )
+        self._errors |= answer.get("errors", {})
+        for item in session.items if answer.get("skips") else ():
+            if skip := answer["skips"].get(self.ids[item.nodeid]):
+                self._skip(item, *skip)
+        if omitted := set(answer.get("omit", ())):
+            gone = [item for item in session.items if self.ids[item.nodeid] in omitted]
+            session.items[:] = [item for item in session.items if self.ids[item.nodeid] not in omitted]
+            session.config.hook.pytest_deselected(items=gone)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self._errors and (error := self._errors.get(self.ids.get(item.nodeid, ""))):
+            pytest.fail(error, pytrace=False)
+
+    def _marks(self, item: pytest.Item) -> dict[str, list[Any]]:
+        """For each marker, its arguments: the nearest first."""
+        found: dict[str, list[Any]] = {}
+        for mark in item.iter_markers():
+            if mark.name == "gate_requires":
+                self._require(item, mark.args)
+            elif mark.name in _SENT:
+                named = [mark.kwargs[key] for key in ("timeout", "seconds") if key in mark.kwargs]
+                given = [
+                    each if isinstance(each, (int, float)) else str(each) for each in (*mark.args, *named)
+                ]
+                found.setdefault(mark.name, []).extend(given)
+        if "gate_egress" in found:
+            found["fixtures"] = list(getattr(item, "fixturenames", ()))
+        return found
+
+    def _require(self, item: pytest.Item, requirements: tuple[object, ...]) -> None:
+        for requirement in map(str, requirements or [""]):
+            try:
+                if requirement not in self._missing:
+                    self._missing[requirement] = find_missing(requirement, self._link.welcome["root"])
+            except ValueError as error:
+                self._errors[self.ids[item.nodeid]] = f"gate_requires: {error}"
+            if reason := self._missing.get(requirement):
+                self._skip(item, "missing-prerequisite", reason)
+
+    def _skip(self, item: pytest.Item, cause: str, reason: str) -> None:
+        item.add_marker(pytest.mark.skip(reason=reason))
+        self.causes[reason] = cause

@@ -1,0 +1,89 @@
+"""Tag this process with its current owner, so that every child inherits the tag.
+
+The tag is the soft RLIMIT_LOCKS, which Linux no longer uses. Unlike a variable or a process group, it
+survives `env -i`, `setsid` and a double fork.
+"""
+
+from __future__ import annotations
+
+import itertools
+import resource
+import sys
+from collections.abc import Generator
+from typing import Any, NamedTuple
+
+import pytest
+
+from .link import Link
+
+_RLIMIT_LOCKS = 10
+
+
+class Owner(NamedTuple):
+    tag: int
+    name: str
+
+
+class Ownership:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._tags = itertools.count(link.welcome["tags"])
+        self._settles = link.welcome["settles"]
+        self._prlimit = getattr(resource, "prlimit", None)
+        self._hard_limit = resource.getrlimit(_RLIMIT_LOCKS)[1] if self._prlimit else 0
+        self.test: Owner | None = None
+        self.session = self.current = self.new("session")
+        self.announce(self.session)
+        self._collection = self.new("collection")
+        self.announce(self._collection)
+
+    def new(self, name: str) -> Owner:
+        return Owner(next(self._tags), name)
+
+    def become(self, owner: Owner) -> None:
+        self.current = owner
+        # A fork server starts processes for whichever owner asks it.
+        server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+        for pid in {0, getattr(server, "_forkserver_pid", None) or 0} if self._prlimit else ():
+            try:  # noqa: SIM105  (contextlib.suppress would cost more than the call)
+                self._prlimit(pid, _RLIMIT_LOCKS, (owner.tag, self._hard_limit))  # type: ignore[misc]
+            except (OSError, ValueError):
+                pass
+
+    def announce(self, owner: Owner) -> None:
+        self._link.send("owner", tag=owner.tag, name=owner.name)
+        self.become(owner)
+
+    def settle(self) -> None:
+        """Let gate close an ended owner's connections and kill its strays before the next one begins."""
+        if self._settles:
+            self._link.ask("settle")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+        self.announce(self.session)
+        self._link.send("phase", phase="idle")
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
+        if request.scope == "function":
+            yield
+            return
+        fixture, before = self.new(f"fixture:{request.fixturename}"), [self.current]
+
+        def begin_teardown() -> None:
+            before[0] = self.current
+            self.announce(fixture)
+
+        def end_teardown() -> None:
+            self.announce(before[0])
+            self._link.send("owner-ended", tag=fixture.tag)
+            self.settle()
+
+        # Finalizers run last in, first out, so these two enclose the fixture's own.
+        request.addfinalizer(end_teardown)
+        self.announce(fixture)
+        yield
+        self.announce(before[0])
+        request.addfinalizer(begin_teardown)

@@ -1,0 +1,87 @@
+"""A finding in words: what happened, how to fix it, and the exact line that would allow it."""
+
+import json
+import shlex
+from typing import NamedTuple
+
+from hermetic_gate.model.events import Found
+from hermetic_gate.model.findings import GRANTED, NOTE
+from hermetic_gate.model.policy import program_of
+from hermetic_gate.model.tally import OTHERS
+
+_FIXES = {
+    "dns": "Fake the service",
+    "network": "Fake the service",
+    "stray": "Stop it and wait for it before the test ends (gate_spawn does)",
+    "fs": "Keep to tmp_path",
+    "exec": "Fake it (gate_fake) or declare it (--require tool:NAME)",
+    "rand": "Pass the program a seed, or run with --seed",
+    "clock": "Pass the program its time",
+}
+_FILE_CHANGES = {
+    "changed": "changed the tracked file {}",
+    "left": "left {} in the work tree",
+    "home": "wrote {}",
+    "refused": "was refused a write to {}",
+    "hidden": "tried to read {}, which the jail hides",
+}
+_VERBS = {
+    "dns": "looked up {}",
+    "exec": "ran {}",
+    "rand": "read randomness from {}",
+    "clock": "read the clock {}",
+}
+_PROTOCOLS = {"udp": "sent UDP to {}", "icmp": "pinged {}"}
+
+
+class Remedy(NamedTuple):
+    fix: str
+    flag: str
+    setting: str
+
+
+def who(found: Found) -> str:
+    if found.owner is None:
+        more = f" or {len(found.candidates) - 3} more" if len(found.candidates) > 3 else ""
+        return f"one of {', '.join(found.candidates[:3])}{more}"
+    return f"probably {found.owner}" if found.inferred else found.owner
+
+
+def what(found: Found) -> str:
+    """Follows `who`."""
+    facts = found.facts
+    details = [program_of(found.argv)] if found.argv and found.category != "stray" else []
+    details += [f"pid {found.pid}"] if found.pid else []
+    details += [str(facts[name]) for name in ("syscall", "location") if name in facts]
+    details += [f"{found.times} times"] if found.times > 1 else []
+    if found.category == "stray":
+        template = "left `{}` running for a while" if found.status == NOTE else "left `{}` running"
+        details += [] if found.status == NOTE else ["killed"]
+    elif "unavailable" in facts:
+        template = "could not reach {}, which is granted but unavailable"
+        details.insert(0, str(facts["unavailable"]))
+    elif found.status == GRANTED:
+        template = "reached {}"
+        details.append(f"{facts.get('bytes_sent', 0):,} bytes out, {facts.get('bytes_received', 0):,} in")
+    elif found.category == "fs":
+        template = _FILE_CHANGES.get(str(facts.get("change")), "touched {}")
+    else:
+        template = _VERBS.get(found.category) or _PROTOCOLS.get(str(facts.get("protocol")), "dialled {}")
+    return template.format(found.target) + (f" ({', '.join(details)})" if details else "")
+
+
+def remedy(found: Found) -> Remedy:
+    selector = found.owner or next(iter(found.candidates), "*")
+    fix = _FIXES.get(found.category, "Fix it")
+    is_carried = found.facts.get("protocol", "tcp") == "tcp" and found.target != OTHERS
+    if found.category in ("dns", "network") and is_carried and not found.target.endswith(".arpa"):
+        port = found.facts.get("port")
+        key, rule = "allow-egress", f"{selector}={found.target}{f':{port}' if port else ''}"
+        fix += ", or allow it"
+    else:
+        if found.category in ("rand", "clock") and found.argv:
+            selector = f"program:{program_of(found.argv)}"
+        key, rule = "tolerate", f"{selector}={found.category}"
+        fix += ", or tolerate it" + (" (a grant carries only TCP)" if found.category == "network" else "")
+    quoted = shlex.quote(rule) if "'" in rule else f"'{rule}'"
+    return Remedy(fix, f"--{key} {quoted}", f"{key} = [{json.dumps(rule, ensure_ascii=False)}]")

@@ -1,0 +1,166 @@
+"""What a summary has to say, in order, before it is laid out as text or Markdown."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hermetic_gate.model.events import Found, Hang
+from hermetic_gate.model.findings import GRANTED, NOTE, TOLERATED, VIOLATION
+from hermetic_gate.model.verdict import Gap, Result
+from hermetic_gate.reports import advice
+from hermetic_gate.reports.console import plain
+
+_TREE_LINES, _STACK_LINES = 5, 4
+
+
+class Item(NamedTuple):
+    label: str
+    line: str
+    more: tuple[str, ...] = ()  # left out when there are many items
+
+
+class Section(NamedTuple):
+    name: str
+    colour: str
+    items: list[Item]
+
+
+def headline(result: Result) -> list[str]:
+    parts = [f"{count} {outcome}" for outcome, count in result.counts.items() if count]
+    statuses = [finding.found.status for finding in result.findings]
+    accepted = sum(gap.accepted for gap in result.unconfirmed)
+    violations = statuses.count(VIOLATION)
+    numbers = {
+        "finding" if violations == 1 else "findings": violations,
+        "tolerated": statuses.count(TOLERATED),
+        "unconfirmed": len(result.unconfirmed) - accepted,
+        "accepted": accepted,
+    }
+    return [
+        *parts,
+        *(f"{count} {word}" for word, count in numbers.items() if count),
+        f"{result.ledger.seconds:.1f} s",
+    ]
+
+
+def sections(result: Result, everything: bool) -> list[Section]:
+    ledger = result.ledger
+    by_status: dict[str, list[Found]] = {}
+    for finding in result.findings:
+        by_status.setdefault(finding.found.status, []).append(finding.found)
+    granted = sorted(by_status.get(GRANTED, ()), key=lambda found: "unavailable" not in found.facts)
+    refused = (
+        [Item("refused", ledger.refused.cause, tuple(ledger.refused.remedy.splitlines()))]
+        if ledger.refused
+        else []
+    )
+    found = [
+        Section(
+            "warnings",
+            "yellow",
+            [Item("warning", notice.text) for notice in ledger.notices if notice.warning],
+        ),
+        Section("failures", "red", refused + _failures(result, everything)),
+        Section("findings", "red", _findings(by_status.get(VIOLATION, ()), everything, with_remedy=True)),
+        Section("hints", "yellow", _hints(result)),
+        Section("unconfirmed", "yellow", _gaps(result.unconfirmed, everything)),
+        Section(
+            "allowed",
+            "dim",
+            _findings([*granted, *by_status.get(TOLERATED, ())], everything, with_remedy=False),
+        ),
+        Section(
+            "notes", "dim", _notes(result) + _findings(by_status.get(NOTE, ()), everything, with_remedy=False)
+        ),
+    ]
+    return [section for section in found if section.items]
+
+
+def _failures(result: Result, everything: bool) -> list[Item]:
+    hangs = {hang.owner: hang for hang, _ in result.ledger.hangs}
+    outside = [
+        line for hang in hangs.values() if hang.phase != "test" for line in _diagnosis(hang, everything)
+    ]
+    items = [Item("failed", problem, tuple(outside)) for problem in result.problems]
+    for test in sorted(result.failures, key=lambda test: test.outcome not in ("timed-out", "crashed")):
+        name = plain(test.id, 200)
+        if test.outcome == "timed-out" and (hang := hangs.get(test.id)):
+            line = f"{name} {hang.message.partition(':')[0]}"
+            items.append(Item(test.outcome, line, tuple(_diagnosis(hang, everything))))
+        else:
+            message = plain(test.deciding.message.partition("\n")[0], 160)
+            items.append(Item(test.outcome, f"{name}: {message}" if message else name))
+    return items
+
+
+def _diagnosis(hang: Hang, everything: bool) -> list[str]:
+    if everything:
+        return hang.detail.splitlines()
+    # Of each thread, the innermost frame that is the project's; if none has one, the innermost of all.
+    threads = [re.findall(r'File "(.*)", line (\d+) in (.*)', thread) for thread in hang.stacks.split("\n\n")]
+    own = [[call for call in calls if not re.search(r"/lib/|/bin/|^<", call[0])] for calls in threads]
+    innermost = [calls[0] for calls in (own if any(own) else threads) if calls]
+    frames = [f"at {'/'.join(file.split('/')[-2:])}:{line} in {name}" for file, line, name in innermost]
+    more = [f"… and {len(hang.tree) - _TREE_LINES} more"] if len(hang.tree) > _TREE_LINES else []
+    return [
+        *hang.explanation[:2],
+        *(f"  {line}" for line in (*hang.tree[:_TREE_LINES], *more)),
+        *frames[-_STACK_LINES:],
+    ]
+
+
+def _findings(findings: Iterable[Found], everything: bool, with_remedy: bool) -> list[Item]:
+    """One item stands for all that an owner did of one kind, once that is more than a few things."""
+    groups: dict[tuple[str, str, str], list[Found]] = {}
+    for found in findings:
+        groups.setdefault((advice.who(found), found.category, found.status), []).append(found)
+    items = []
+    for (who, category, status), group in groups.items():
+        is_crowd = len(group) > 3 and not everything
+        for found in group[:1] if is_crowd else group:
+            line = f"{plain(who, 200)} {plain(advice.what(found), 300)}"
+            line += f", and {len(group) - 1} more like it" if is_crowd else ""
+            line += f": {found.facts['reason']}" if "reason" in found.facts else ""
+            fix, flag, setting = advice.remedy(found)
+            more = (f"{fix}:", flag, f"or in the settings: {setting}") if with_remedy else ()
+            items.append(Item(category if with_remedy else status, line, more))
+    return items
+
+
+def _hints(result: Result) -> list[Item]:
+    owners: dict[str, list[str]] = {}
+    for hint in result.ledger.hints:
+        owners.setdefault(hint.text, []).append(hint.owner)
+    return [
+        Item("hint", f"{plain(names[0], 200)}{f' and {len(names) - 1} more' if names[1:] else ''}: {text}")
+        for text, names in owners.items()
+    ]
+
+
+def _gaps(gaps: list[Gap], everything: bool) -> list[Item]:
+    groups: dict[tuple[str, str], list[Gap]] = {}
+    for gap in gaps:
+        if not gap.accepted:
+            groups.setdefault((gap.cause, gap.reason), []).append(gap)
+    ordered = sorted(groups.values(), key=len, reverse=True)
+    items = []
+    for group in ordered:
+        first, reason = group[0], group[0].reason or "no reason was given"
+        what = reason if len(group) > 1 or first.id == "run" else f"{plain(first.id, 200)} ({reason})"
+        names = tuple(f"  {gap.id}" for gap in group) if everything and len(group) > 1 else ()
+        items.append(
+            Item("unconfirmed", f"{len(group):{len(str(len(ordered[0])))}} {first.cause}: {what}", names)
+        )
+    return items
+
+
+def _notes(result: Result) -> list[Item]:
+    ledger = result.ledger
+    texts = [notice.text for notice in ledger.notices if not notice.warning]
+    if ledger.dropped_packets:
+        texts.append(
+            f"{ledger.dropped_packets:,} packets were dropped unread: they were denied, but are not named"
+        )
+    if result.command_exit_code is not None and not ledger.sessions and not ledger.plugin_missed:
+        texts.append("the command gave no per-test results, so its exit status is the one verification")
+    return [Item("note", text) for text in texts]

@@ -1,0 +1,52 @@
+"""When a test fails, say whether the jail is the likely cause, and which flag would open the way."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+
+from hermetic_gate.jail import host
+from hermetic_gate.jail.view import View
+
+_PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<![\w.:/~-])(/[^\s'"’`:,;)]+)""")  # noqa: RUF001
+_MISSING = re.compile(r"no such file|not found|not exist|exists|is_?(file|dir)", re.IGNORECASE)
+_READ_ONLY = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
+_LISTEN = "0A"
+_MOST = 3
+
+
+def path_hints(failure: str, view: View) -> list[str]:
+    hints = (hint for line in failure.splitlines() for hint in _in_line(line[:2000], view))
+    return list(dict.fromkeys(hints))[:_MOST]
+
+
+def port_hints(selector: str, refused: Iterable[int]) -> list[str]:
+    listening = _ports_of_the_host() if refused else set()
+    return [
+        f"localhost:{port} was refused in the jail, but the host listens there. To reach the host's: "
+        f"--allow-egress {shlex.quote(f'{selector}=localhost:{port}')}"
+        for port in sorted(listening.intersection(refused))[:_MOST]
+    ]
+
+
+def _in_line(line: str, view: View) -> Iterator[str]:
+    is_write = _READ_ONLY.search(line)
+    for match in _PATH.finditer(line) if is_write or _MISSING.search(line) else ():
+        path = (match[1] or match[2]).replace("\0", "")
+        real = os.path.realpath(path)
+        if is_write and not (view.is_writable(real) or (os.access(real, os.X_OK) and os.path.isfile(real))):
+            while not os.path.exists(real):
+                real = os.path.dirname(real)
+            yield f"{path} is read-only in the jail. To allow the write: --writable {shlex.quote(real)}"
+        elif not is_write and view.hides(real) and "/pytest-of-" not in real:
+            if host.is_socket(real):
+                yield f"{path} is a socket of the host. To reach it: --allow-egress {shlex.quote(f'*=unix:{path}')}"
+            elif os.path.exists(real) and real.count("/") > 1:
+                yield f"{path} exists, but the jail hides it. To show it: --expose {shlex.quote(path)}"
+
+
+def _ports_of_the_host() -> set[int]:
+    rows = (
+        line.split() for table in ("tcp", "tcp6") for line in host.read(f"/proc/net/{table}").splitlines()[1:]
+    )
+    return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}

@@ -1,0 +1,102 @@
+"""`fs` notes: what a run changed in the work tree, and what it wrote to the scratch HOME."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from hermetic_gate.model.findings import NOTE
+from hermetic_gate.model.owners import Owner
+from hermetic_gate.model.policy import Caller
+from hermetic_gate.project.git import StatusQuery, TreeState
+from hermetic_gate.supervisor.context import Context
+from hermetic_gate.supervisor.runners import Message, Runner
+
+_MOST_NAMED = 10  # files of one top folder; more are one note
+_MOST_WRITES = 10_000
+_CLOCK_TICK = 0.004  # a file's time may be this much before the write
+
+Stamps = dict[str, tuple[int, int, int] | None]
+
+
+class Leftovers:
+    def __init__(self, context: Context, tree: Path, home: Path, home_inside: str) -> None:
+        self._context = context
+        self._tree = tree
+        self._home = home
+        self._home_inside = home_inside
+        self._query = StatusQuery(tree) if context.project.git_paths else None
+        self._furniture = _stamps(home, _files_in(home))
+        self._dirty: Stamps = {}
+        self._writers: dict[str, Owner | None] = {}
+        self.before: TreeState | None = None
+
+    def wait_for_baseline(self) -> None:
+        self.before = self._query.answer() if self._query else None
+        if self.before:
+            self._dirty = _stamps(self._tree, self.before.changed | self.before.untracked)
+
+    def hear_write(self, runner: Runner, said: Message) -> None:
+        if len(self._writers) < _MOST_WRITES:
+            self._writers[os.path.normpath(said["path"])] = self._context.owners.tagged(said["tag"])
+
+    def report(self) -> TreeState | None:
+        """Returns the state that the tree is left in."""
+        query = StatusQuery(self._tree) if self.before else None
+        written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
+        self._note(self._home, self._home_inside, "~/", written, "home")
+        after = query.answer() if query else None
+        if self.before and after:
+            changed = _changed(
+                self._dirty, _stamps(self._tree, {*after.changed, *after.untracked, *self._dirty})
+            )
+            untracked = (after.untracked | self.before.untracked) - after.changed
+            inside = str(self._context.project.tree)
+            self._note(self._tree, inside, "", [path for path in changed if path not in untracked], "changed")
+            left = [path for path in changed if path in after.untracked and not self._is_expected(path)]
+            self._note(self._tree, inside, "", left, "left")
+        return after
+
+    def _is_expected(self, path: str) -> bool:
+        return "__pycache__/" in path or (self._tree / path).is_relative_to(self._context.journal.folder)
+
+    def _note(self, folder: Path, inside: str, prefix: str, paths: list[str], change: str) -> None:
+        groups: dict[str, list[str]] = {}
+        for path in paths:
+            groups.setdefault(path.partition("/")[0], []).append(path)
+        for top, members in groups.items():
+            is_crowd = len(members) > _MOST_NAMED and change != "changed"
+            for path in members[:1] if is_crowd else members:
+                target = f"{os.path.commonpath(members) or top}/" if is_crowd else path
+                caller = self._writer(folder / path, f"{inside}/{path}")
+                self._context.tally.add(
+                    "fs", caller, prefix + target, NOTE, len(members) if is_crowd else 1, change=change
+                )
+
+    def _writer(self, file: Path, inside: str) -> Caller:
+        if owner := self._writers.get(inside):
+            return Caller(owner)
+        while not os.path.lexists(file):
+            file = file.parent
+        moment = file.lstat().st_ctime + time.monotonic() - time.time()
+        return Caller.guess(self._context.owners.active(moment + _CLOCK_TICK))
+
+
+def _files_in(folder: Path) -> Iterable[str]:
+    for parent, _, names in os.walk(folder):
+        yield from (os.path.relpath(os.path.join(parent, name), folder) for name in names)
+
+
+def _stamps(folder: Path, paths: Iterable[str]) -> Stamps:
+    stamps: Stamps = {}
+    for path in paths:
+        try:
+            status = os.lstat(os.path.join(folder, path))
+            stamps[path] = (status.st_mtime_ns, status.st_size, status.st_mode)
+        except OSError:
+            stamps[path] = None
+    return stamps
+
+
+def _changed(before: Stamps, after: Stamps) -> list[str]:
+    return sorted(path for path, stamp in after.items() if path not in before or before[path] != stamp)

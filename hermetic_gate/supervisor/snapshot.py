@@ -1,0 +1,73 @@
+"""The command's processes at one moment."""
+
+import contextlib
+import shlex
+import time
+from typing import NamedTuple
+
+from hermetic_gate.jail.processes import Processes
+from hermetic_gate.model.masking import mask_arguments
+from hermetic_gate.model.owners import Owner
+
+_PROCESS_GROUP = 5  # its field in /proc/PID/stat
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int | None
+    name: str
+    argv: list[str]
+    state: str
+    age: float
+    owner: Owner
+
+    @property
+    def is_zombie(self) -> bool:
+        return self.state in ("zombie", "dead")
+
+    @property
+    def command_line(self) -> str:
+        return command_line(self.argv) or self.name
+
+
+def command_line(argv: list[str]) -> str:
+    """A program that has set its own title has one word, which is no file's name."""
+    words = mask_arguments([word[:2000] for word in argv[:100]])
+    return words[0] if len(words) == 1 else shlex.join(words)
+
+
+def take_snapshot(processes: Processes) -> list[Process]:
+    import psutil  # late, because a healthy run never needs it
+
+    found, now = [], time.monotonic()
+    host_proc, psutil.PROCFS_PATH = getattr(psutil, "PROCFS_PATH", "/proc"), processes.root
+    pids = processes.pids()
+    try:
+        for pid in pids:
+            with contextlib.suppress(psutil.Error, OSError):
+                facts = psutil.Process(pid).as_dict(["ppid", "name", "cmdline", "status", "create_time"])
+                age = max(time.time() - (facts["create_time"] or time.time()), 0)
+                group, owner = processes.stat(pid, _PROCESS_GROUP), processes.owner(pid, now)
+                name, argv = facts["name"] or "", facts["cmdline"] or []
+                found.append(
+                    Process(
+                        pid,
+                        facts["ppid"],
+                        group,
+                        name,
+                        argv,
+                        facts["status"],
+                        _age(processes, pid, age),
+                        owner,
+                    )
+                )
+    finally:
+        psutil.PROCFS_PATH = host_proc
+    return found
+
+
+def _age(processes: Processes, pid: int, rough: float) -> float:
+    """psutil's is off by up to a second, because it rounds the time of boot."""
+    ticks = processes.stat(pid, 22)
+    return rough if ticks is None else time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / 100

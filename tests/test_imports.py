@@ -1,0 +1,107 @@
+"""Imports point one way, and each part of gate uses only what it is meant to."""
+
+import ast
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+from harness import REPOSITORY, as_user
+
+PACKAGE = "hermetic_gate"
+SOURCE = REPOSITORY / PACKAGE
+
+# A part may import those that come after it.
+LAYERS = [
+    "__main__",
+    "testing",
+    "cli",
+    "push",
+    "explore",
+    "audit",
+    "supervisor",
+    "reports",
+    "register",
+    "egress",
+    "trace",
+    "jail",
+    "project",
+    "plugin",
+    "loop",
+    "linux",
+    "model",
+    "__init__",
+]
+EFFECTFUL = {"asyncio", "fcntl", "random", "shutil", "socket", "subprocess", "tempfile", "threading", "time"}
+
+
+def part_of(file: Path) -> str:
+    return file.relative_to(SOURCE).parts[0].removesuffix(".py")
+
+
+def imports_of(file: Path):
+    """Every absolute dotted name that the file imports, late imports included."""
+    package = ".".join(file.parent.relative_to(REPOSITORY).parts)
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def offences(is_allowed, parts=LAYERS) -> list[str]:
+    """The imports for which `is_allowed(part, dotted name as a list)` does not hold."""
+    files = [file for file in sorted(SOURCE.rglob("*.py")) if part_of(file) in parts]
+    assert files
+    return [
+        f"{file.relative_to(REPOSITORY)} imports {name}"
+        for file in files
+        for name in imports_of(file)
+        if not is_allowed(part_of(file), name.split("."))
+    ]
+
+
+def test_every_part_has_a_place_in_the_order():
+    assert {part_of(file) for file in SOURCE.rglob("*.py")} <= set(LAYERS)
+
+
+def test_imports_point_down():
+    def points_down(part, name):
+        is_a_part = name[0] == PACKAGE and len(name) > 1 and name[1] in LAYERS
+        return not is_a_part or LAYERS.index(name[1]) >= LAYERS.index(part)
+
+    assert offences(points_down) == []
+
+
+def test_the_model_is_pure():
+    pure = sys.stdlib_module_names - EFFECTFUL - {"os"}
+    assert offences(lambda _, name: name[0] in pure or name[0] == PACKAGE, ["model"]) == []
+
+
+def test_the_plugin_needs_only_the_standard_library_and_pytest():
+    available = sys.stdlib_module_names | {"pytest", "pluggy"}
+    assert offences(lambda _, name: name[0] in available or name[:2] == [PACKAGE, "plugin"], ["plugin"]) == []
+
+
+def test_the_plugin_is_written_in_the_syntax_of_python_39():
+    files = list((SOURCE / "plugin").rglob("*.py"))
+    assert files
+    for file in files:
+        ast.parse(file.read_text(), file, feature_version=(3, 9))  # raises on anything newer
+
+
+def test_ctypes_stays_in_the_linux_part():
+    keeper = f"{PACKAGE}/plugin/helpers/keeper.py imports ctypes"  # a script, in a Python that may lack gate
+    assert offences(lambda part, name: name[0] != "ctypes" or part == "linux") == [keeper]
+
+
+@as_user
+@pytest.mark.parametrize(("isolation", "expected"), [("none", False), ("namespaces", True)])
+def test_only_a_jail_imports_what_needs_linux(project, isolation, expected):
+    command = ["run", "--isolation", isolation, "--unconfirmed", "warn", "--", "true"]
+    run = project.run("python", "-v", "-m", PACKAGE, *command)
+    imported = {line.split("'")[1] for line in run.stderr.splitlines() if line.startswith("import '")}
+    assert run.status == 0
+    assert f"{PACKAGE}.cli" in imported
+    assert bool(imported & {f"{PACKAGE}.linux", "pyroute2"}) == expected
