@@ -9,6 +9,7 @@ from hermetic_gate import __version__
 COMMANDS = {
     "run": "Run a command in the jail, and judge it.",
     "report": "Show a run again.",
+    "register": "Work with flake_register.yaml.",
     "doctor": "Build a real jail, and say what works here.",
 }
 

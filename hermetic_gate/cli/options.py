@@ -8,9 +8,9 @@ import click
 
 from hermetic_gate.model import values
 from hermetic_gate.model.errors import UsageError
-from hermetic_gate.model.settings import OPTIONS, Option, Settings, layered
+from hermetic_gate.model.settings import OPTIONS, Option, Settings
 from hermetic_gate.project.layout import Project
-from hermetic_gate.project.settings_file import load_settings, locator
+from hermetic_gate.project.settings_file import checked_layer, load_settings, locator
 
 # Everything after the first word that is not a flag belongs to the command.
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
@@ -50,7 +50,7 @@ def read_settings(
     settings = load_settings(project.root) if base is None else base
     if given.pop("no_egress", False):
         settings = settings._replace(allow_egress=())
-    settings = layered(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
+    settings = checked_layer(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
     if not command and not settings.command:
         raise UsageError("nothing to run: give a command, as in `gate run -- pytest`, or set `command`")
     return settings._replace(command=tuple(command) or settings.command)

@@ -1,13 +1,11 @@
 """`gate report`"""
 
-import sys
-
 import click
 
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run, load_run
-from hermetic_gate.reports.console import has_colour
+from hermetic_gate.reports.console import has_colour, show
 from hermetic_gate.reports.formats import FORMATS, render
 from hermetic_gate.reports.summary import summarise
 
@@ -25,12 +23,4 @@ def report(run: str | None, form: str, everything: bool) -> None:
     """
     folder = find_run(find_project().root, run)
     result = judge(load_run(folder))
-    text = (
-        summarise(result, folder, has_colour(1), everything) + "\n"
-        if form == "text"
-        else render(result, form)
-    )
-    with open(1, "wb", closefd=False) as stdout:
-        stdout.write(
-            text.encode(sys.getfilesystemencoding() if form == "text" else "utf-8", "backslashreplace")
-        )
+    show(summarise(result, folder, has_colour(1), everything) if form == "text" else render(result, form))

@@ -20,7 +20,10 @@ def run(command: tuple[str, ...], **flags: Any) -> int:
     Example:
       gate run -- pytest -q
     """
+    from hermetic_gate.register.store import load_register
+    from hermetic_gate.supervisor.request import Request
     from hermetic_gate.supervisor.run import run_and_report
 
     project = find_project()
-    return run_and_report(project, read_settings(project, flags, command)).exit_code
+    request = Request(project, read_settings(project, flags, command), load_register(project.root))
+    return run_and_report(request).result.exit_code

@@ -75,6 +75,13 @@ class View:
             place = place.rpartition("/")[0]
         return self._mounts.get(place)
 
+    def on_host(self, path: str) -> str:
+        """Where the host has what the jail has at this path."""
+        mount = self.mount_over(path)
+        if isinstance(mount, Bind | Private) and mount.source:
+            return os.path.normpath(mount.source / os.path.relpath(path, mount.target))
+        return path
+
     def hides(self, path: Path | str) -> bool:
         mount = self.mount_over(path)
         return isinstance(mount, Private | Empty) or (isinstance(mount, File) and not mount.content)

@@ -28,6 +28,8 @@ class RunStarted(NamedTuple):
 class TreeRead(NamedTuple):
     commit: str | None
     dirty: bool | None
+    tree: str | None = None
+    code_dirty: bool | None = None  # in more than the register
 
 
 class EnvironmentBuilt(NamedTuple):
@@ -64,6 +66,7 @@ class Collected(NamedTuple):
     session: int
     ids: list[str]
     deselected: int = 0
+    elsewhere: int = 0  # left to other shards
 
 
 class TestStarted(NamedTuple):
@@ -88,6 +91,7 @@ class TestFinished(NamedTuple):
 class SessionFinished(NamedTuple):
     session: int
     status: int
+    explained: bool = False  # tests in quarantine are why the command fails
 
 
 class Found(NamedTuple):
@@ -136,6 +140,40 @@ class PacketsDropped(NamedTuple):
     packets: int
 
 
+class Unconfirmed(NamedTuple):
+    """A gap that is no test's outcome."""
+
+    id: str
+    cause: str
+    reason: str
+
+
+class Disposed(NamedTuple):
+    """What the register said about a gap, or about a test in quarantine, when the run ended."""
+
+    id: str
+    cause: str
+    disposition: str
+    note: str = ""
+    recheck: str | None = None
+
+
+class CallSeen(NamedTuple):
+    """In a watched run: lines of the project that were on the stack of a `spawn` or a `socket` call in pytest."""
+
+    kind: str
+    locations: list[str]
+
+
+class ProcessSeen(NamedTuple):
+    """A process for the timeline. It began `seconds` before this event; gate may have seen only part of its life."""
+
+    owner: str
+    pid: int
+    command: str
+    seconds: float = 0.0
+
+
 class PluginMissed(NamedTuple):
     """The command looked like pytest, but no session reported."""
 
@@ -182,6 +220,10 @@ Event = (
     | Hang
     | Hint
     | PacketsDropped
+    | Unconfirmed
+    | Disposed
+    | CallSeen
+    | ProcessSeen
     | PluginMissed
     | CommandEnded
     | RunTimedOut

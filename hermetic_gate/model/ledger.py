@@ -13,9 +13,11 @@ class Session:
 
     def __init__(self) -> None:
         self.attempts: dict[str, tuple[Attempt, ...]] = {}  # a collected test has a key from the start
-        self.running: set[str] = set()
+        self.running: dict[str, tuple[float, str]] = {}  # with when each began, and on which worker
         self.deselected = 0
+        self.elsewhere = 0
         self.status: int | None = None
+        self.explained = False
 
 
 class Ledger:
@@ -35,6 +37,10 @@ class Ledger:
         self.hangs: list[tuple[events.Hang, float]] = []
         self.hints: dict[events.Hint, None] = {}
         self.dropped_packets = 0
+        self.unconfirmed: dict[events.Unconfirmed, None] = {}
+        self.dispositions: dict[tuple[str, str], events.Disposed] = {}
+        self.call_sites: dict[str, set[str]] = {}
+        self.processes: list[tuple[events.ProcessSeen, float]] = []
         self.notices: dict[events.Notice, None] = {}
         self.ended = False
         self.seconds = 0.0
@@ -45,7 +51,7 @@ class Ledger:
             case events.TestStarted():
                 session = self._session(event.session)
                 session.attempts.setdefault(event.id, ())
-                session.running.add(event.id)
+                session.running[event.id] = (at, event.worker)
             case events.TestFinished():
                 self._finish_test(event)
             case events.RunStarted():
@@ -61,14 +67,24 @@ class Ledger:
             case events.RoundStarted():
                 self.round = event.number
             case events.SessionStarted():
-                self._session(event.session).status = None
+                session = self._session(event.session)
+                session.status, session.explained = None, False
             case events.Collected():
                 session = self._session(event.session)
-                session.deselected = event.deselected
+                session.deselected, session.elsewhere = event.deselected, event.elsewhere
                 for test_id in event.ids:
                     session.attempts.setdefault(test_id, ())
             case events.SessionFinished():
-                self._session(event.session).status = event.status
+                session = self._session(event.session)
+                session.status, session.explained = event.status, event.explained
+            case events.Unconfirmed():
+                self.unconfirmed[event] = None
+            case events.Disposed():
+                self.dispositions[event.id, event.cause] = event
+            case events.CallSeen():
+                self.call_sites.setdefault(event.kind, set()).update(event.locations)
+            case events.ProcessSeen():
+                self.processes.append((event, at))
             case events.PluginMissed():
                 self.plugin_missed = True
             case events.CommandEnded():
@@ -115,8 +131,15 @@ class Ledger:
         session = self._session(event.session)
         outcome = event.outcome if event.outcome in OUTCOMES else "error"
         attempt = Attempt(
-            outcome, event.seconds, event.message, event.detail, event.cause, event.retried, self.round
+            outcome,
+            event.seconds,
+            event.message,
+            event.detail,
+            event.cause,
+            event.retried,
+            self.round,
+            *session.running.get(event.id, (None, "")),
         )
         session.attempts[event.id] = (*session.attempts.get(event.id, ()), attempt)
         if not event.retried:
-            session.running.discard(event.id)
+            session.running.pop(event.id, None)

@@ -28,6 +28,8 @@ class Attempt(NamedTuple):
     cause: str = ""
     retried: bool = False
     round: int = 1
+    began: float | None = None  # seconds into the run, if it is known
+    worker: str = ""
 
 
 class Test(NamedTuple):

@@ -56,6 +56,10 @@ def picks(selector: str, owner: str | None, programs: Sequence[str] = ()) -> boo
     return owner is not None and _matcher(selector)(owner)
 
 
+def overlap(one: str, other: str) -> bool:
+    return picks(one, other) or picks(other, one)
+
+
 def picked(selector: str, owners: Iterable[str]) -> list[str]:
     return [owner for owner in owners if picks(selector, owner)]
 

@@ -18,7 +18,10 @@ class Settings(NamedTuple):
     test_timeout: float = 300.0
     slow_after: float = 60.0
     kill_strays: str = "run"
+    retries: int = 0
     unconfirmed: str = "fail"
+    require: tuple[str, ...] = ()
+    junit_from: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
     clean_env: bool = False
     env: tuple[tuple[str, str], ...] = ()
@@ -72,6 +75,11 @@ OPTIONS = (
         values.one_of("fail", "warn"),
         "Whether an unconfirmed run exits 3 (fail) or 0 (warn).",
         "fail|warn",
+    ),
+    Option("retries", values.count(0), "Run failed tests again, up to N times, in a fresh jail.", "N"),
+    _list("require", values.text, "Refuse the run without this tool:, module:, env: or path:.", "KIND:NAME"),
+    _list(
+        "junit-from", values.text, "Read results from the JUnit files that the command writes.", "GLOB", True
     ),
     _list("pass-env", values.variable_name, "Keep this variable of the caller; * is a wildcard.", "NAME"),
     Option("clean-env", values.boolean, "Keep only a short list of the caller's variables."),

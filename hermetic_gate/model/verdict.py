@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hermetic_gate.model.events import Found, RunStarted
 from hermetic_gate.model.findings import VIOLATION, Finding, consolidate
+from hermetic_gate.model.gaps import PYTEST_NO_TESTS, QUARANTINED, Gap, find_gaps
 from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.outcomes import FAILING, OUTCOMES, Test
 from hermetic_gate.model.values import spell_duration
@@ -15,16 +16,6 @@ EXIT_UNCONFIRMED = 3
 EXIT_TIMED_OUT = 124
 
 _PYTEST_INTERRUPTED = 2
-PYTEST_NO_TESTS = 5
-
-
-class Gap(NamedTuple):
-    """A verification that the run neither proved nor refuted."""
-
-    id: str
-    cause: str
-    reason: str
-    accepted: bool = False
 
 
 class Result(NamedTuple):
@@ -33,6 +24,7 @@ class Result(NamedTuple):
     verdict: str
     exit_code: int
     tests: list[Test]
+    failures: list[Test]  # the tests that fail the run: not those in quarantine
     unconfirmed: list[Gap]
     problems: list[str]  # what failed the run, other than a test or a finding
     findings: list[Finding]
@@ -40,11 +32,6 @@ class Result(NamedTuple):
     @property
     def command_exit_code(self) -> int | None:
         return self.ledger.command_ends[-1].status if self.ledger.command_ends else None
-
-    @property
-    def failures(self) -> list[Test]:
-        """The tests that fail the run."""
-        return [test for test in self.tests if test.outcome in FAILING]
 
     @property
     def violations(self) -> list[Found]:
@@ -64,16 +51,21 @@ def judge(ledger: Ledger) -> Result:
     if run is None:
         raise ValueError("the events do not say how the run began")
     if ledger.refused and not ledger.command_ends:
-        return Result(run, ledger, "refused", ledger.refused.exit_code, [], [], [], [])
+        gaps = [Gap(*event) for event in ledger.unconfirmed]
+        return Result(run, ledger, "refused", ledger.refused.exit_code, [], [], gaps, [], [])
 
-    tests = ledger.tests(never_reached=_why_cut_short(ledger) or "the run ended before this test")
-    test_failed = any(test.outcome in FAILING for test in tests)
-    problems = _problems(ledger, test_failed)
-    gaps = [*_run_gaps(ledger, tests), *filter(None, map(_test_gap, tests))]
+    cut_short = _why_cut_short(ledger)
+    tests = ledger.tests(never_reached=cut_short or "the run ended before this test")
+    failures = [
+        test
+        for test in tests
+        if test.outcome in FAILING and (test.id, QUARANTINED) not in ledger.dispositions
+    ]
+    findings = consolidate(ledger.findings.values())
+    gaps = find_gaps(ledger, tests, findings, cut_short)
+    result = Result(run, ledger, "", 0, tests, failures, gaps, _problems(ledger, bool(failures)), findings)
 
-    result = Result(run, ledger, "", 0, tests, gaps, problems, consolidate(ledger.findings.values()))
-
-    if test_failed or problems or result.violations:
+    if failures or result.problems or result.violations:
         verdict, exit_code = "failed", EXIT_FAILED
     elif any(not gap.accepted for gap in gaps):
         verdict, exit_code = (
@@ -111,18 +103,19 @@ def _why_cut_short(ledger: Ledger) -> str | None:
 def _problems(ledger: Ledger, test_failed: bool) -> list[str]:
     if ledger.timed_out:
         return [f"the run reached its time limit of {spell_duration(ledger.timed_out.seconds)}"]
-    if hangs := [hang for hang, _ in ledger.hangs if hang.phase != "test"]:
-        where = {"exit": "at exit", "collection": "in collection"}
+    if hang := next((hang for hang, _ in ledger.hangs if hang.phase != "test"), None):
         return [
-            f"pytest hung {where.get(h.phase, h.phase)} for {spell_duration(h.seconds)}" for h in hangs[:1]
+            f"pytest hung {'at' if hang.phase == 'exit' else 'in'} {hang.phase} for {spell_duration(hang.seconds)}"
         ]
     if ledger.interrupted or test_failed or not ledger.command_ends:
         return []  # a bad status is then no news
-    statuses = [session.status for session in ledger.sessions.values()]
+    sessions = ledger.sessions.values()
+    statuses = [session.status for session in sessions if not session.explained]
     ending = ledger.command_ends[-1]
     if ending.signal is not None:
         return [f"the command was killed by {signal_name(ending.signal)}"]
-    if ending.status != 0 and not (ending.status == PYTEST_NO_TESTS and PYTEST_NO_TESTS in statuses):
+    ran_nothing = ending.status == PYTEST_NO_TESTS and PYTEST_NO_TESTS in statuses
+    if ending.status != 0 and not ran_nothing and not any(session.explained for session in sessions):
         return [f"the command exited with status {ending.status}"]
     return [
         f"pytest {'was interrupted' if status == _PYTEST_INTERRUPTED else f'exited with status {status}'}, "
@@ -130,35 +123,3 @@ def _problems(ledger: Ledger, test_failed: bool) -> list[str]:
         for status in dict.fromkeys(statuses)
         if status not in (None, 0, PYTEST_NO_TESTS)
     ]
-
-
-def _run_gaps(ledger: Ledger, tests: list[Test]) -> list[Gap]:
-    gaps = [
-        Gap(f"guarantee:{name}", "guarantee-missing", reason)
-        for name, reason in ledger.missing_guarantees.items()
-    ]
-    if not ledger.timed_out and (reason := _why_cut_short(ledger)):
-        gaps.append(Gap("run", "interrupted", reason))
-    elif ledger.plugin_missed:
-        reason = "pytest ran without gate's plugin, so nothing is known about its tests"
-        gaps.append(Gap("run", "plugin-not-loaded", reason))
-    elif ledger.sessions and not tests:
-        gaps.append(Gap("run", "no-tests", "pytest ran no test"))
-    elif any(session.status is None and not session.attempts for session in ledger.sessions.values()):
-        gaps.append(Gap("run", "not-run", "a pytest run ended before it had collected its tests"))
-    elif any(
-        session.status == PYTEST_NO_TESTS and not session.attempts for session in ledger.sessions.values()
-    ):
-        gaps.append(Gap("run", "no-tests", "one of the pytest runs ran no test"))
-    return gaps
-
-
-def _test_gap(test: Test) -> Gap | None:
-    if test.outcome == "flaky":
-        failures = sum(attempt.outcome in FAILING for attempt in test.attempts)
-        return Gap(
-            test.id, "flaky", f"failed {'once' if failures == 1 else f'{failures} times'}, then passed"
-        )
-    if test.outcome in ("skipped", "not-run") or (test.deciding.cause and test.outcome not in FAILING):
-        return Gap(test.id, test.deciding.cause or test.outcome, test.deciding.message)
-    return None

@@ -10,8 +10,3 @@ ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives py
 
 def stacks_file(folder: str, runner: int) -> str:
     return f"{folder}/stacks-{runner}"
-
-
-def overdue_file(folder: str, runner: int) -> str:
-    """gate writes the tag of the overdue test here, and on the next line what to fail it with."""
-    return f"{folder}/overdue-{runner}"

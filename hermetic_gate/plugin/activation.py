@@ -47,7 +47,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     config.add_cleanup(lambda: link.close(exits=not session and _is_the_program()))
     names, ownership = Names(link.welcome["root"]), Ownership(link)
     orders = Orders(link, names)
-    parts = (ownership, orders, Bounds(link, ownership, folder), Recorder(link, names, ownership, orders))
+    parts = (ownership, orders, Bounds(link, folder), Recorder(link, names, ownership, orders))
     for part in (*parts, Workers(link, folder)):
         manager.register(part, f"gate-{type(part).__name__.lower()}")
     sys.addaudithook(audit_hook(link, ownership))

@@ -1,6 +1,6 @@
 """The inside half of a test's bound. gate keeps the time; this gives it stacks, and fails the test.
 
-It uses two real-time signals and no thread, so SIGALRM, fork and unshare stay the suite's to use.
+It uses one real-time signal and no thread, so SIGALRM, fork and unshare stay the suite's to use.
 """
 
 from __future__ import annotations
@@ -8,34 +8,32 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import fcntl
-import posix
 import signal
 import sys
 from types import FrameType
 
 import pytest
 
-from . import overdue_file, stacks_file
+from . import stacks_file
 from .link import HIGH_DESCRIPTOR, Link
-from .ownership import Ownership
 
 _PHASES = ("pytest_runtest_setup", "pytest_runtest_call", "pytest_runtest_teardown")
 
 
 class Bounds:
-    def __init__(self, link: Link, ownership: Ownership, folder: str) -> None:
+    def __init__(self, link: Link, folder: str) -> None:
         self._link = link
-        self._ownership = ownership
-        self._overdue = overdue_file(folder, link.welcome["runner"])
-        self._open, self._read, self._close = posix.open, posix.read, posix.close
         self._message: str | None = None
         with contextlib.suppress(AttributeError, OSError, ValueError):  # not Linux, or not the main thread
-            stacks, interrupt = signal.SIGRTMAX - 3, signal.SIGRTMAX - 4
-            signal.signal(interrupt, self._interrupt)
+            number = signal.SIGRTMAX - 3
+            signal.signal(number, self._interrupt)
             with open(stacks_file(folder, link.welcome["runner"]), "ab") as file:
                 # It stays open to the very end, for a hang at exit.
-                faulthandler.register(stacks, fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR))
-            link.send("signals", stacks=stacks, interrupt=interrupt)
+                faulthandler.register(
+                    number, fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR), chain=True
+                )
+            signal.siginterrupt(number, True)  # faulthandler would have a blocked call start again
+            link.send("signal", number=number)
 
     def pytest_sessionstart(self) -> None:
         if sys.gettrace() is not None and {"pydevd", "debugpy"} & sys.modules.keys():
@@ -58,17 +56,10 @@ class Bounds:
             self._link.send("came-back")
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        """The signal may have woken the test. Asking holds it still until gate has taken its diagnosis."""
         __tracebackhide__ = True
-        try:
-            fd = self._open(self._overdue, posix.O_RDONLY)
-        except OSError:
-            return
-        tag, _, message = self._read(fd, 1 << 16).decode(errors="replace").partition("\n")
-        self._close(fd)
-        if self._ownership.test is None or tag != str(self._ownership.test.tag):
-            return  # it has ended meanwhile
-        self._message = message
+        self._message = self._link.ask("interrupted").get("message")
         while frame is not None and frame.f_code.co_name not in _PHASES:
             frame = frame.f_back
-        if frame is not None:  # anywhere else, an exception would end pytest itself
-            pytest.fail(message)
+        if self._message is not None and frame is not None:  # anywhere else, it would end pytest itself
+            pytest.fail(self._message)

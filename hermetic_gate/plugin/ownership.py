@@ -31,7 +31,6 @@ class Ownership:
         self._settles = link.welcome["settles"]
         self._prlimit = getattr(resource, "prlimit", None)
         self._hard_limit = resource.getrlimit(_RLIMIT_LOCKS)[1] if self._prlimit else 0
-        self.test: Owner | None = None
         self.session = self.current = self.new("session")
         self.announce(self.session)
         self._collection = self.new("collection")

@@ -94,12 +94,11 @@ class Recorder:
 
     def _start(self, nodeid: str) -> None:
         self._reports[nodeid] = []
-        test = self._ownership.test = self._ownership.new(self._orders.ids[nodeid])
+        test = self._ownership.new(self._orders.ids[nodeid])
         self._link.send("test-started", id=test.name, tag=test.tag)
         self._ownership.become(test)
 
     def _finish(self, nodeid: str, complete: bool) -> None:
-        self._ownership.test = None
         self._ownership.become(self._ownership.session)
         for attempt in attempts(self._reports.pop(nodeid, []), complete):
             if attempt["outcome"] == "skipped" and attempt["message"] in self._orders.causes:

@@ -25,3 +25,10 @@ def replace_file(path: Path, content: bytes, durable: bool = False) -> None:
         with contextlib.suppress(OSError):
             draft.unlink()
         raise
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what a killed `replace_file` left. Only for a caller who holds the file's lock."""
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(f".{target.name}.????????.tmp"):
+        draft.unlink(missing_ok=True)

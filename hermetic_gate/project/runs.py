@@ -21,7 +21,13 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
 
 
-def make_run_folder(root: Path, run_id: str, chosen: Path | None) -> Path:
+def state_folder(root: Path) -> Path:
+    """`.gate`, made if it is missing. Raises OSError."""
+    _make_ignored(root / ".gate")
+    return root / ".gate"
+
+
+def make_run_folder(root: Path, run_id: str, chosen: Path | None, is_latest: bool = True) -> Path:
     """Make the folder and point `.gate/latest` at it. Raises OSError."""
     state = root / ".gate"
     folder = chosen or state / "runs" / run_id
@@ -32,6 +38,8 @@ def make_run_folder(root: Path, run_id: str, chosen: Path | None) -> Path:
         _make_ignored(chosen)
     for stale in (RESULT, JUNIT):
         (folder / stale).unlink(missing_ok=True)
+    if not is_latest:
+        return folder
     with contextlib.suppress(OSError):  # results kept elsewhere need no writable checkout
         _make_ignored(state)
         link = state / f"latest-{run_id}"

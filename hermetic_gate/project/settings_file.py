@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ def has_settings(folder: Path) -> bool:
 def load_settings(root: Path) -> Settings:
     own_file, table = root / "gate.toml", _pyproject_table(root)
     if not os.path.lexists(own_file):
-        return layered(
+        return checked_layer(
             Settings(), table or {}, lambda key: f"{root}/pyproject.toml: tool.gate.{key}", locator(root)
         )
     if table is not None:
@@ -29,7 +29,22 @@ def load_settings(root: Path) -> Settings:
     for wrapper in ("tool", "gate"):
         if isinstance(table.get(wrapper), dict):
             raise UsageError(f"{own_file}: {wrapper}: here the settings go at the top, with no [heading]")
-    return layered(Settings(), table, lambda key: f"{own_file}: {key}", locator(root))
+    return checked_layer(Settings(), table, lambda key: f"{own_file}: {key}", locator(root))
+
+
+def checked_layer(
+    settings: Settings, table: Mapping[str, object], where: Callable[[str], str], locate: Callable[[str], str]
+) -> Settings:
+    """The grammar of prerequisites is the plugin's, which the model does not import."""
+    settings = layered(settings, table, where, locate)
+    for text in settings.require:
+        from hermetic_gate.plugin.requirements import parse
+
+        try:
+            parse(text)
+        except ValueError as error:
+            raise UsageError(f"{where('require')}: {error}") from None
+    return settings
 
 
 def locator(base: Path) -> Callable[[str], str]:

@@ -17,6 +17,12 @@ def say(text: str) -> None:
     write_all(2, data)
 
 
+def show(text: str) -> None:
+    """Print what was asked for, to stdout."""
+    with open(1, "wb", closefd=False) as stdout:
+        stdout.write(text.removesuffix("\n").encode("utf-8", "backslashreplace") + b"\n")
+
+
 def write_all(fd: int, data: bytes) -> bool:
     """Returns whether the descriptor took it."""
     view = memoryview(data)

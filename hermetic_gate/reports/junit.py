@@ -17,7 +17,8 @@ _MARKS |= dict.fromkeys(("skipped", "not-run", "xfailed"), "skipped")
 
 
 def render(result: Result) -> str:
-    by_owner = {test.id: _test_case(test) for test in result.tests}
+    failing = {test.id for test in result.failures}
+    by_owner = {test.id: _test_case(test, test.id in failing) for test in result.tests}
     _mark_findings(result, by_owner)
     cases = [*by_owner.values(), *_run_cases(result)]
     marks = Counter(tag for case in cases for tag in {mark.tag for mark in case})
@@ -40,13 +41,15 @@ def render(result: Result) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
 
 
-def _test_case(test: Test) -> Element:
+def _test_case(test: Test, fails_the_run: bool) -> Element:
     base, bracket, parameters = test.id.partition("[")
     file, *names = base.split("::")
     module = file.removesuffix(".py").replace("/", ".") if file.endswith(".py") else file
     name = (names.pop() if names else file) + bracket + parameters
     case = Element("testcase", classname=".".join((module, *names)), name=name, time=f"{test.seconds:.3f}")
-    if tag := _MARKS.get(test.outcome):
+    if test.outcome in FAILING and not fails_the_run:
+        _mark(case, "skipped", "quarantined", f"quarantined: {test.deciding.message}", test.deciding.detail)
+    elif tag := _MARKS.get(test.outcome):
         _mark(case, tag, test.outcome, test.deciding.message, test.deciding.detail)
     for attempt in test.attempts:
         if attempt.outcome in FAILING and (test.outcome == "flaky" or attempt is not test.deciding):

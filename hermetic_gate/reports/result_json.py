@@ -6,6 +6,7 @@ from typing import Any
 
 from hermetic_gate.model.events import SCHEMA
 from hermetic_gate.model.findings import VIOLATION, Finding
+from hermetic_gate.model.gaps import Gap
 from hermetic_gate.model.outcomes import Attempt, Test
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
@@ -18,7 +19,7 @@ def render(result: Result) -> str:
         "findings": map(finding_record, result.findings),
         "hangs": (hang._asdict() | {"at": at} for hang, at in result.ledger.hangs),
         "hints": (hint._asdict() for hint in result.ledger.hints),
-        "unconfirmed": (gap._asdict() for gap in result.unconfirmed),
+        "unconfirmed": map(_gap, result.unconfirmed),
         "tests": map(_test, result.tests),
     }
     for key, items in lists.items():
@@ -42,6 +43,7 @@ def _facts(result: Result) -> dict[str, Any]:
         "command": run.command,
         "cwd": run.cwd,
         "commit": ledger.tree.commit,
+        "tree": ledger.tree.tree,
         "dirty": ledger.tree.dirty,
         "machine_class": run.machine_class,
         "isolation": run.settings.get("isolation"),
@@ -74,6 +76,13 @@ def finding_record(finding: Finding) -> dict[str, Any]:
     if found.status == VIOLATION:
         record["remedy"] = advice.remedy(found)._asdict()
     return record | {name: value for name, value in facts.items() if name not in record}
+
+
+def _gap(gap: Gap) -> dict[str, Any]:
+    extras = {"class": gap.kind, "after_denial": gap.after_denial, "disposition": gap.disposition}
+    extras |= {"note": gap.note, "recheck": gap.recheck}
+    basics = {"id": gap.id, "cause": gap.cause, "reason": gap.reason, "accepted": gap.accepted}
+    return basics | {name: value for name, value in extras.items() if value}
 
 
 def _test(test: Test) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from hermetic_gate.model.events import Found, Hang
 from hermetic_gate.model.findings import GRANTED, NOTE, TOLERATED, VIOLATION
-from hermetic_gate.model.verdict import Gap, Result
+from hermetic_gate.model.gaps import QUARANTINED, Gap
+from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 from hermetic_gate.reports.console import plain
 
@@ -138,25 +139,33 @@ def _hints(result: Result) -> list[Item]:
 
 
 def _gaps(gaps: list[Gap], everything: bool) -> list[Item]:
-    groups: dict[tuple[str, str], list[Gap]] = {}
+    """Accepted gaps are only counted, except that a quarantine is always in sight."""
+    groups: dict[tuple[str, str, str], list[Gap]] = {}
     for gap in gaps:
-        if not gap.accepted:
-            groups.setdefault((gap.cause, gap.reason), []).append(gap)
-    ordered = sorted(groups.values(), key=len, reverse=True)
+        if everything or not gap.accepted or gap.cause == QUARANTINED:
+            reason = gap.reason.partition("; to run it")[0]
+            groups.setdefault((gap.cause, reason, (gap.accepted and gap.disposition) or ""), []).append(gap)
+    ordered = sorted(groups.values(), key=lambda group: (group[0].accepted, -len(group)))
+    width = len(str(max(map(len, ordered), default=0)))
     items = []
     for group in ordered:
         first, reason = group[0], group[0].reason or "no reason was given"
         what = reason if len(group) > 1 or first.id == "run" else f"{plain(first.id, 200)} ({reason})"
+        what += f" [{first.kind}]" if first.kind and first.kind != "other" else ""
+        what += f", until {first.recheck}: {first.note}" if first.accepted and first.recheck else ""
+        if denial := next((gap.after_denial for gap in group if gap.after_denial), None):
+            what += f", after gate denied {denial}: the jail may be the cause"
         names = tuple(f"  {gap.id}" for gap in group) if everything and len(group) > 1 else ()
-        items.append(
-            Item("unconfirmed", f"{len(group):{len(str(len(ordered[0])))}} {first.cause}: {what}", names)
-        )
+        label = "accepted" if first.accepted and first.cause != QUARANTINED else "unconfirmed"
+        items.append(Item(label, f"{len(group):{width}} {first.cause}: {what}", names))
     return items
 
 
 def _notes(result: Result) -> list[Item]:
     ledger = result.ledger
     texts = [notice.text for notice in ledger.notices if not notice.warning]
+    if result.verdict == "unconfirmed" and any(not gap.accepted and gap.kind for gap in result.unconfirmed):
+        texts.append("mend the skips, or accept them: gate register accept SELECTOR|--all --note TEXT")
     if ledger.dropped_packets:
         texts.append(
             f"{ledger.dropped_packets:,} packets were dropped unread: they were denied, but are not named"

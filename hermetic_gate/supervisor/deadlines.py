@@ -13,8 +13,8 @@ from hermetic_gate.loop import Timer
 from hermetic_gate.model import events
 from hermetic_gate.model.owners import COLLECTION, SESSION
 from hermetic_gate.model.values import spell_duration
-from hermetic_gate.plugin import overdue_file, stacks_file
-from hermetic_gate.reports.console import plain, say
+from hermetic_gate.plugin import stacks_file
+from hermetic_gate.reports.console import plain
 from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.runners import Runner, Runners
 from hermetic_gate.supervisor.snapshot import Process, take_snapshot
@@ -37,7 +37,9 @@ class Deadlines:
         self._folder = str(jail.plan.scratch.gate)
         self._timers: dict[Runner, list[Timer]] = {}
         self._is_on = True
+        self._held: dict[Runner, bool] = {}  # those under diagnosis, and whether each is waiting for its end
         runners.on_change.append(self._set)
+        runners.handlers["interrupted"] = self._answer
 
     def stop(self) -> None:
         self._is_on = False
@@ -51,6 +53,7 @@ class Deadlines:
         spawned = [program for runner in live for program in runner.spawned]
         explanation, tree = self._diagnose(everyone, everyone, subjects, spawned)
         stacks: list[str] = []
+        self._held |= dict.fromkeys(live, False)  # for good: TERM comes next
         self._collect_stacks(live, stacks.append)
         self._loop.run_until(lambda: stacks)
         return events.Hang(SESSION, "run", seconds, explanation, tree, stacks[0])
@@ -83,42 +86,44 @@ class Deadlines:
         explanation, _ = self._examine(runner)
         what = runner.test or f"pytest's {runner.phase}"
         so_far = spell_duration(self._context.settings.slow_after)
-        say(f"\ngate: {plain(what, 300)} has taken {so_far} so far: {plain('; '.join(explanation))}")
+        self._context.tell(f"{plain(what, 300)} has taken {so_far} so far: {plain('; '.join(explanation))}")
 
     def _expire(self, runner: Runner, bound: float) -> None:
         explanation, tree = self._examine(runner)  # before a signal disturbs what it waits for
-        timers = self._timers[runner]
+        owner = runner.test or (COLLECTION if runner.phase == "collection" else SESSION)
+        if runner.phase == "collection" and runner.subject:
+            explanation.append(f"pytest was collecting {runner.subject}")
+        hang = runner.overdue = events.Hang(owner, runner.phase, bound, explanation, tree, "")
+        self._held[runner] = False
+        self._collect_stacks([runner], lambda stacks: self._act(runner, hang._replace(stacks=stacks)))
 
-        def act(stacks: str) -> None:
-            self._runners.drain()
-            if self._timers.get(runner) is not timers:
-                return
-            if _AT_A_PROMPT.search(stacks):  # a debugger that pytest does not know of
-                self._loop.pause(runner)
-                return
-            owner = runner.test or (COLLECTION if runner.phase == "collection" else SESSION)
-            if runner.phase == "collection" and runner.subject:
-                explanation.append(f"pytest was collecting {runner.subject}")
-            hang = events.Hang(owner, runner.phase, bound, explanation, tree, stacks)
+    def _act(self, runner: Runner, hang: events.Hang) -> None:
+        if _AT_A_PROMPT.search(hang.stacks):  # a debugger that pytest does not know of
+            runner.overdue = None
+            self._loop.pause(runner)
+        elif hang.phase != "test":
             self._context.journal.add(hang)
-            if runner.test is None:
-                for each in self._runners.live:  # or xdist would start one worker after another
-                    if each.session == runner.session:
-                        self._kill(each)
-            else:
-                self._interrupt(runner, hang)
+            for each in self._runners.live:  # or xdist would start one worker after another
+                if each.session == runner.session:
+                    self._kill(each)
+            return
+        else:
+            self._context.journal.add(hang)
+            if runner.overdue:
+                runner.overdue = hang
+                self._kill_processes_of(runner, rounds=3)
+                self._after(runner, COME_BACK, lambda: self._kill(runner))
+        if self._held.pop(runner, False):
+            self._answer(runner)
 
-        self._collect_stacks([runner], act)
-
-    def _interrupt(self, runner: Runner, hang: events.Hang) -> None:
-        runner.overdue = hang
-        if runner.interrupt_signal:
-            with contextlib.suppress(OSError):
-                text = f"{runner.test_tag}\ngate: {hang.message}"
-                Path(overdue_file(self._folder, runner.number)).write_text(text, errors="backslashreplace")
-            self._jail.signal_each([runner.pid], runner.interrupt_signal)
-        self._kill_processes_of(runner, rounds=3)
-        self._after(runner, COME_BACK, lambda: self._kill(runner))
+    def _answer(self, runner: Runner, _: object = None) -> None:
+        """The runner waits in its signal handler to hear what its test fails with."""
+        if runner in self._held:
+            self._held[runner] = True
+        else:
+            runner.connection.reply(
+                message=runner.overdue and runner.test and f"gate: {runner.overdue.message}"
+            )
 
     def _kill_processes_of(self, runner: Runner, rounds: int) -> None:
         """Whole groups where they are the test's own, and again, for what was being forked meanwhile."""
@@ -164,12 +169,12 @@ class Deadlines:
         return diagnosis.explanation(), diagnosis.tree()
 
     def _collect_stacks(self, runners: list[Runner], then: Callable[[str], None]) -> None:
-        files = [Path(stacks_file(self._folder, runner.number)) for runner in runners if runner.stacks_signal]
+        files = [Path(stacks_file(self._folder, runner.number)) for runner in runners if runner.signal]
         for runner in runners:
             with contextlib.suppress(OSError):
-                if runner.stacks_signal:
+                if runner.signal:
                     Path(stacks_file(self._folder, runner.number)).write_bytes(b"")
-                    self._jail.signal_each([runner.pid], runner.stacks_signal)
+                    self._jail.signal_each([runner.pid], runner.signal)
 
         def poll(before: list[str], polls: int) -> None:
             texts = [file.read_text(errors="replace") if file.exists() else "" for file in files]

@@ -15,7 +15,8 @@ from hermetic_gate.supervisor.log import KeptFile, OutputLog
 
 
 class Journal:
-    def __init__(self, root: Path, chosen: str | None) -> None:
+    def __init__(self, root: Path, chosen: str | None, is_latest: bool = True) -> None:
+        self._is_latest = is_latest
         self.id = runs.new_run_id()
         self.ledger = Ledger()
         self.began = time.monotonic()
@@ -40,7 +41,7 @@ class Journal:
     def secure(self) -> None:
         """Put back what the command deleted, and note what the disk would not take."""
         try:
-            runs.make_run_folder(self._root, self.id, self._chosen)
+            runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
             self.log.finish()
             self._events.restore()
         except OSError as error:
@@ -55,7 +56,7 @@ class Journal:
         self.log.close()
 
     def _open(self) -> None:
-        self.folder = runs.make_run_folder(self._root, self.id, self._chosen)
+        self.folder = runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
         self._events = KeptFile(self.folder / runs.EVENTS, keeps_backlog=True)
         with contextlib.suppress(OSError):  # a file system without locks only loses the sign of life
             fcntl.flock(self._events.fd, fcntl.LOCK_EX)

@@ -20,16 +20,18 @@ Listener = Callable[[int, bytes], None]  # gets the descriptor that the data wen
 
 
 class Output:
-    def __init__(self, loop: Loop, listener: Listener) -> None:
+    def __init__(self, loop: Loop, listener: Listener, quiet: bool) -> None:
+        """When it is quiet, the command has no input, and only the listener gets its output."""
+        self._quiet = quiet
         self._loop = loop
         self._listener = listener
         self._sources: dict[int, int] = {}  # by the descriptor that each feeds
         self._pumping = 0
         self._ends_in_newline = True
-        terminal = tuple(fd for fd in range(3) if os.isatty(fd))
-        pipes: dict[int, int] = {}
+        terminal = tuple(fd for fd in range(3) if os.isatty(fd) and not quiet)
+        pipes = {0: os.open(os.devnull, os.O_RDONLY)} if quiet else {}
         for fd in (fd for fd in (1, 2) if fd not in terminal):
-            if fd == 2 and 1 in pipes and os.path.sameopenfile(1, 2):
+            if fd == 2 and 1 in pipes and (quiet or os.path.sameopenfile(1, 2)):
                 pipes[2] = pipes[1]  # one pipe keeps the order of the two streams
             else:
                 self._sources[fd], pipes[fd] = os.pipe()
@@ -65,7 +67,8 @@ class Output:
         for fd in (source, self._stopping):
             poller.register(fd, select.POLLIN)
         os.set_blocking(source, False)
-        is_open, shares_stderr, left = True, os.path.sameopenfile(sink, 2), _MOST_LEFT_OVER * _CHUNK
+        is_open, left = not self._quiet, _MOST_LEFT_OVER * _CHUNK
+        shares_stderr = is_open and os.path.sameopenfile(sink, 2)
         try:
             while left > 0:
                 stopping = any(fd == self._stopping for fd, _ in poller.poll())

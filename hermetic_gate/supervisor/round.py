@@ -12,11 +12,13 @@ from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.model import events
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import SESSION
+from hermetic_gate.register import store
 from hermetic_gate.supervisor import strays
 from hermetic_gate.supervisor.command import Command
 from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.deadlines import Deadlines
 from hermetic_gate.supervisor.leftovers import Leftovers
+from hermetic_gate.supervisor.other_runners import OtherRunners
 from hermetic_gate.supervisor.output import Output
 from hermetic_gate.supervisor.runners import Message, Runner, Runners
 from hermetic_gate.supervisor.sightings import Sightings
@@ -34,7 +36,7 @@ class Round:
         self._context = context
         self._journal = context.journal
         self._border: Border | None = None
-        self._sightings = Sightings(lambda lines: None)
+        self._sightings = Sightings(lambda lines: context.loop.post(lambda: self._hear_go(lines)))
 
     def play(self) -> bool:
         """Returns whether a test took its interpreter with it."""
@@ -52,16 +54,21 @@ class Round:
         context, loop = self._context, self._context.loop
         scratch = stack.enter_context(scratch_folder(context.project.tree))
         plan = prepare(context.project, context.settings, scratch)
-        self._output = stack.enter_context(Output(loop, self._hear_output))
+        self._output = stack.enter_context(Output(loop, self._hear_output, context.request.quiet))
         jail = self._jail = stack.enter_context(Jail(plan, self._output.streams))
         self._leftovers = Leftovers(context, context.project.tree, scratch.home, plan.environ["HOME"])
+        self._others = OtherRunners(context, plan)
         stack.callback(context.owners.on_end.clear)
         self._leftovers.wait_for_baseline()
         if not self._journal.ledger.round:
             removed = os.environ.keys() - plan.environ.keys()
             self._journal.add(events.EnvironmentBuilt(sorted(plan.environ), sorted(removed)))
             if state := self._leftovers.before:
-                self._journal.add(events.TreeRead(state.commit, state.dirty))
+                dirt = state.changed | state.untracked
+                register = os.path.relpath(context.project.root / store.NAME, context.project.tree)
+                self._journal.add(
+                    events.TreeRead(state.commit, state.dirty, state.tree, bool(dirt - {register}))
+                )
         jail.wait_until_built()
         for notice in jail.notices:
             self._journal.add(events.Notice(notice))
@@ -103,6 +110,10 @@ class Round:
         self._journal.log.write(data)
         self._sightings.feed(stream, data)
 
+    def _hear_go(self, lines: list[bytes]) -> None:
+        if not self._runners.live:  # or else a test of pytest's has printed them
+            self._others.hear_go(lines)
+
     def _see_it_end(self) -> None:
         context, command, caught = self._context, self._command, self._context.signals.caught
         context.loop.run_until(lambda: command.code is not None or caught, context.time_left)
@@ -130,6 +141,7 @@ class Round:
     def _account(self) -> None:
         ledger = self._journal.ledger
         self._runners.drain()
+        self._others.record()
         if self._context.settings.isolation != "none":
             self._suggest_openings()
         if self._border and (lost := self._border.close()):

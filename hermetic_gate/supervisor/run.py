@@ -1,82 +1,117 @@
 """A run from start to end: its rounds, its verdict and its reports."""
 
 import contextlib
+import datetime
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 from hermetic_gate import __version__
-from hermetic_gate.jail.plan import GUARANTEES
+from hermetic_gate.jail.plan import GUARANTEES, prepare
+from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
-from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.masking import mask_arguments
 from hermetic_gate.model.review import review
-from hermetic_gate.model.settings import Settings, as_record
+from hermetic_gate.model.settings import as_record
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
-from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
+from hermetic_gate.register.standing import standing
+from hermetic_gate.register.updating import describe, record
 from hermetic_gate.reports.console import has_colour, say
 from hermetic_gate.reports.formats import write_reports
 from hermetic_gate.reports.summary import summarise
 from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.journal import Journal
+from hermetic_gate.supervisor.request import Request
 from hermetic_gate.supervisor.round import Round
 from hermetic_gate.supervisor.signals import Signals
 
 
-def run_and_report(project: Project, settings: Settings) -> Result:
+class Finished(NamedTuple):
+    result: Result
+    folder: Path
+
+
+def run_and_report(request: Request) -> Finished:
+    project, settings = request.project, request.settings
     with (
         contextlib.closing(Loop()) as loop,
         Signals(loop) as signals,
-        contextlib.closing(Journal(project.root, settings.results)) as journal,
+        contextlib.closing(Journal(project.root, settings.results, is_latest=not request.quiet)) as journal,
     ):
-        journal.add(
-            events.RunStarted(
-                id=journal.id,
-                time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-                command=mask_arguments(settings.command),
-                cwd=str(project.cwd),
-                root=str(project.root),
-                machine_class=machine_class(settings.machine_class),
-                settings=as_record(settings),
-                version=__version__,
-            )
-        )
-        if journal.moved:
-            journal.add(events.Notice(journal.moved))
-        if settings.isolation == "none":
-            for name, reason in GUARANTEES.items():
-                journal.add(events.GuaranteeMissing(name, reason))
-        context = Context(project, settings, journal, loop, signals)
+        _begin(request, journal)
+        context = Context(request, journal, loop, signals)
         try:
+            _check_prerequisites(context)
             _play_rounds(context)
+            _review_rules(context)
         except Refusal as refusal:
             journal.add(events.Refused(refusal.cause, refusal.remedy, refusal.exit_code))
-        else:
-            _review_rules(context)
         if signals.caught:
             journal.add(events.Interrupted(signals.caught[0]))
-        journal.add(events.RunEnded())
-        journal.secure()
-        result = judge(journal.ledger)
-        try:
-            write_reports(result, journal.folder)
-        except OSError as error:
-            journal.note_lost(error)
-            result = judge(journal.ledger)
+        result = _conclude(request, journal)
+    if not request.quiet:
         runs.prune(project.root, settings.keep_runs)
-    say(summarise(result, journal.folder, has_colour(2)))
-    return result
+        say(summarise(result, journal.folder, has_colour(2)))
+    return Finished(result, journal.folder)
+
+
+def _begin(request: Request, journal: Journal) -> None:
+    project, settings = request.project, request.settings
+    journal.add(
+        events.RunStarted(
+            id=journal.id,
+            time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            command=mask_arguments(settings.command),
+            cwd=str(project.cwd),
+            root=str(project.root),
+            machine_class=machine_class(settings.machine_class),
+            settings=as_record(settings),
+            version=__version__,
+        )
+    )
+    if journal.moved:
+        journal.add(events.Notice(journal.moved))
+    for name, reason in GUARANTEES.items() if settings.isolation == "none" else ():
+        journal.add(events.GuaranteeMissing(name, reason))
+
+
+def _check_prerequisites(context: Context) -> None:
+    if not context.settings.require:
+        return
+    from hermetic_gate.supervisor.prerequisites import find_missing
+
+    with scratch_folder(context.project.tree) as scratch:
+        plan = prepare(context.project, context.settings, scratch)
+        missing = find_missing(plan, str(context.project.root), context.settings.require)
+    for name, reason in missing.items():
+        context.journal.add(events.Unconfirmed(name, "missing-prerequisite", reason))
+    if missing:
+        raise Refusal(
+            "; ".join(missing.values()), "Provide it, or drop it from --require or the `require` setting."
+        )
 
 
 def _play_rounds(context: Context) -> None:
-    """After a test has taken its interpreter with it, the rest run in a fresh jail."""
-    while Round(context).play() and not context.is_cut_short:
-        left = context.selection.never_reached()
-        if not any(left.values()):
+    selection, retries = context.selection, context.settings.retries
+    while True:
+        had_casualty = Round(context).play()
+        if context.is_cut_short:
             return
-        say(f"gate: pytest is gone; running the {sum(map(len, left.values()))} tests that it did not reach")
-        context.selection.begin_round(left)
+        if had_casualty and (left := selection.to_resume()) is not None:
+            context.tell(
+                f"pytest is gone; running the {sum(map(len, left.values()))} tests that it did not reach"
+            )
+        elif retries and (left := selection.to_retry()) is not None:
+            retries -= 1
+            count = sum(map(len, left.values()))
+            context.tell(f"retrying {f'{count} of the tests' if count else 'the command'} in a fresh jail")
+        else:
+            return
+        selection.begin_round(left)
 
 
 def _review_rules(context: Context) -> None:
@@ -85,3 +120,26 @@ def _review_rules(context: Context) -> None:
         ran = context.owners.names()
         for notice in review(context.policy, context.selection.known | ran, ran):
             context.journal.add(notice)
+
+
+def _conclude(request: Request, journal: Journal) -> Result:
+    journal.add(events.RunEnded())
+    result = judge(journal.ledger)
+    if request.register and result.verdict != "refused":
+        for event in standing(request.register, result, datetime.date.today()):
+            journal.add(event)
+        result = judge(journal.ledger) if journal.ledger.dispositions else result
+    if request.writes_register and result.verdict != "refused":
+        try:
+            if news := record(request.project.root, [result], request.register):
+                journal.add(events.Notice(describe(news)))
+        except UsageError as error:
+            journal.add(events.Notice(f"{error}; `gate register update` tries again", warning=True))
+    journal.secure()
+    try:
+        result = judge(journal.ledger) if "record" in journal.ledger.missing_guarantees else result
+        write_reports(result, journal.folder)
+    except OSError as error:
+        journal.note_lost(error)
+        result = judge(journal.ledger)
+    return result

@@ -12,6 +12,7 @@ from hermetic_gate import plugin
 from hermetic_gate.jail.processes import Processes
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.model import events
+from hermetic_gate.model.gaps import PYTEST_NO_TESTS
 from hermetic_gate.model.owners import SESSION
 from hermetic_gate.model.verdict import signal_name
 from hermetic_gate.supervisor.context import Context
@@ -34,7 +35,7 @@ class Runner:
         self.connection = connection
         self.pidfd: int | None = None
         self.first_tag = 0
-        self.stacks_signal = self.interrupt_signal = 0
+        self.signal = 0  # makes it write its stacks, and ask whether its test is overdue
         self.phase = "collection"  # then idle, test, exit and gone
         self.subject = ""  # the file that is being collected
         self.test: str | None = None
@@ -42,6 +43,7 @@ class Runner:
         self.test_began = 0.0
         self.overdue: events.Hang | None = None
         self.spawned: list[str] = []
+        self.is_explained = False  # its exit status, by tests in quarantine
 
 
 class Runners:
@@ -58,11 +60,13 @@ class Runners:
             "collected": self._collected,
             "not-collected": self._not_collected,
             "spawn": self._spawn,
-            "signals": self._signals,
+            "signal": self._signal,
             "debugger": self._debugger,
             "came-back": lambda runner, _: self._enter(runner, runner.phase),
             "session-ending": self._session_ending,
-            "session-finished": lambda runner, said: self._record(runner, said),
+            "session-finished": lambda runner, said: self._record(
+                runner, said | {"explained": runner.is_explained}
+            ),
             "goodbye": self._goodbye,
         }
         self.command_pid = 0  # init tells how that one ended
@@ -186,7 +190,8 @@ class Runners:
         orders = self._context.selection.orders(runner.session, said)
         if self._is_news(runner, None):
             omitted = set(orders["omit"])
-            self._record(runner, said | {"ids": [each for each in said["ids"] if each not in omitted]})
+            kept = [each for each in said["ids"] if each not in omitted]
+            self._record(runner, said | {"ids": kept, "elsewhere": len(omitted)})
         self._enter(runner, "collection")
         runner.connection.reply(**orders)
 
@@ -203,8 +208,8 @@ class Runners:
     def _spawn(self, runner: Runner, said: Message) -> None:
         runner.spawned = [*runner.spawned[-_MOST_SPAWNS:], said["program"]]
 
-    def _signals(self, runner: Runner, said: Message) -> None:
-        runner.stacks_signal, runner.interrupt_signal = said["stacks"], said["interrupt"]
+    def _signal(self, runner: Runner, said: Message) -> None:
+        runner.signal = said["number"]
 
     def _debugger(self, runner: Runner, said: Message) -> None:
         loop = self._context.loop
@@ -213,8 +218,15 @@ class Runners:
     def _session_ending(self, runner: Runner, said: Message) -> None:
         def answer() -> None:
             self.drain()  # its workers' last words
-            excused = self._context.selection.excuses(runner.session, said["status"], said["only_tests"])
-            runner.connection.reply(excused=excused)
+            selection, status = self._context.selection, said["status"]
+            is_explained = (
+                status == 1 and said["only_tests"] and selection.only_quarantine_failed(runner.session)
+            )
+            # A script around pytest must go on to its other steps, or its status could not be judged.
+            runner.is_explained = is_explained and runner.pid == self.command_pid
+            ran_nothing = status == PYTEST_NO_TESTS and selection.was_narrowed(runner.session)
+            ran_nothing &= runner.session in selection.only or self._context.request.wanted is not None
+            runner.connection.reply(excused=ran_nothing or (is_explained and not runner.is_explained))
 
         self._context.loop.post(answer)
 

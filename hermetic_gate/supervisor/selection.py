@@ -7,22 +7,24 @@ from typing import Any
 
 from hermetic_gate.model import destinations, rules, values
 from hermetic_gate.model.ledger import Ledger
-from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.outcomes import FAILING, settle
 from hermetic_gate.model.policy import Policy
 from hermetic_gate.model.selectors import FIXTURE
-from hermetic_gate.model.settings import Settings
-from hermetic_gate.model.verdict import PYTEST_NO_TESTS
+from hermetic_gate.register.entries import Index
+from hermetic_gate.supervisor.request import Request
 
 _AFTER_PYTEST_TIMEOUT = 5.0  # seconds, so that a longer marker of pytest-timeout fires first
 
 
 class Selection:
-    def __init__(self, settings: Settings, policy: Policy, ledger: Ledger) -> None:
+    def __init__(self, request: Request, policy: Policy, ledger: Ledger) -> None:
         self.bounds: dict[str, float] = {}  # of the tests that have their own
         self.known: set[str] = set()  # every collected test, whether or not it is run here
         self.told: set[tuple[int, str | None]] = set()  # what every worker and every round says again
         self.only: dict[int, set[str]] = {}  # for each session of an earlier round, what is left to run
-        self._settings = settings
+        self._settings = request.settings
+        self._wanted = request.wanted
+        self._register = Index(request.register)
         self._policy = policy
         self._ledger = ledger
         self._numbers: dict[tuple[str, int], int] = {}
@@ -53,27 +55,63 @@ class Selection:
         omit = [test_id for test_id in ids if not self._runs(session, test_id)]
         return {"omit": omit, "skips": skips, "errors": errors}
 
-    def excuses(self, session: int, status: int, only_tests_failed: bool) -> bool:
-        """Whether pytest should exit with 0 after all, so that a script around it carries on."""
-        return status == PYTEST_NO_TESTS and session in self.only
+    def is_quarantined(self, test_id: str) -> bool:
+        run = self._ledger.started
+        return run is not None and self._register.quarantine(test_id, run.machine_class) is not None
 
-    def never_reached(self) -> dict[int, set[str]]:
-        """What is left of each session that had collected, unless it was told to stop at its failures."""
+    def was_narrowed(self, session: int) -> bool:
+        """Whether gate itself is why pytest had nothing to run."""
+        return bool(self._ledger.sessions[session].attempts or self._ledger.sessions[session].elsewhere)
+
+    def only_quarantine_failed(self, session: int) -> bool:
+        failed = self._failed(session)
+        return bool(failed) and all(map(self.is_quarantined, failed))
+
+    def to_resume(self) -> dict[int, set[str]] | None:
+        """After a test took its interpreter with it: what each session has left, or None if that is nothing."""
         left = {}
-        for number, most in self._most_failures.items():
-            attempts = self._ledger.sessions[number].attempts
-            failures = sum(bool(each) and each[-1].outcome in FAILING for each in attempts.values())
-            this_round = self.only.get(number, attempts.keys())
-            unreached = {
-                test_id
-                for test_id in this_round
-                if not attempts[test_id] or attempts[test_id][-1].round < self._ledger.round
-            }
-            left[number] = set() if 0 < most <= failures else unreached
-        return left
+        for session, most in self._most_failures.items():
+            left[session] = set() if 0 < most <= len(self._failed(session)) else self._unreached(session)
+        # After a crash in quarantine, an empty round gives the rest of a script its turn, and an exit status.
+        is_excused = all(
+            self.only_quarantine_failed(session) or not self._failed(session) for session in left
+        )
+        return left if is_excused or any(left.values()) else None
+
+    def to_retry(self) -> dict[int, set[str]] | None:
+        """The failed tests, with those that a stop at the first failure kept from running. None if all is well."""
+        if not self._most_failures:  # another runner: gate can only run it all again
+            sessions = self._ledger.sessions
+            failed = (
+                any(map(self._failed, sessions)) if sessions else self._ledger.command_ends[-1].status != 0
+            )
+            return {} if failed else None
+        left = {session: self._failed(session) for session in self._most_failures}
+        if not any(left.values()) or not all(failed <= self.known for failed in left.values()):
+            return None  # a file that cannot be collected is not retried
+        return {session: failed | self._unreached(session) for session, failed in left.items()}
+
+    def _failed(self, session: int) -> set[str]:
+        attempts = self._ledger.sessions[session].attempts
+        return {
+            test_id
+            for test_id, each in attempts.items()
+            if each and settle(test_id, each, "").outcome in FAILING
+        }
+
+    def _unreached(self, session: int) -> set[str]:
+        attempts = self._ledger.sessions[session].attempts
+        due = self.only.get(session, attempts.keys() & self.known)
+        return {
+            test_id
+            for test_id in due
+            if not attempts[test_id] or attempts[test_id][-1].round < self._ledger.round
+        }
 
     def _runs(self, session: int, test_id: str) -> bool:
-        return session not in self.only or test_id in self.only[session]
+        if session in self.only:
+            return test_id in self.only[session]
+        return self._wanted is None or self._wanted(test_id)
 
     def _read_terms(self, test_id: str, marks: dict[str, list[Any]]) -> None:
         for name in marks.keys() & {"gate_tolerate", "gate_timeout", "gate_egress"}:

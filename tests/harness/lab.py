@@ -79,9 +79,9 @@ class Lab(ExitStack):
     def bind(self, source: Path | str, target: Path | str) -> None:
         self._ask("bind", source, target)
 
-    def tmpfs(self, target: Path | str) -> None:
-        """Cover a folder with an empty one."""
-        self._ask("tmpfs", target)
+    def tmpfs(self, target: Path | str, size: str | None = None) -> None:
+        """Cover a folder with an empty one. One with a size is a small disk that anyone may write to."""
+        self._ask("tmpfs", target, *([f"mode=0777,size={size}"] if size else []))
 
     def write(self, path: Path | str, text: str) -> None:
         """Write as the lab's administrator: in a `tmpfs`, or to a setting of the lab's namespaces."""

@@ -43,6 +43,7 @@ EXPLAINED = {
         "the test is reading a pipe that `sleep 600`",
     ),
     "lock": ("threading.Event().wait()", "the test is waiting for a lock"),
+    "woken by any signal": ("signal.pause()", "the test is waiting for a signal"),
     "loop": ("while True: pass", "the test is running"),
 }
 

@@ -14,8 +14,8 @@ IFA_F_NODAD = 2  # without it, a new IPv6 address cannot be bound at once
 covered: dict[Path, Path] = {}
 
 
-def tmpfs(target):
-    kernel.mount("tmpfs", target, "tmpfs", options="mode=755")
+def tmpfs(target, options="mode=755"):
+    kernel.mount("tmpfs", target, "tmpfs", options=options)
 
 
 def write(path, text):

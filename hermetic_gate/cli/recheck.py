@@ -1,0 +1,76 @@
+"""`gate register recheck`"""
+
+import click
+
+from hermetic_gate.model import selectors
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.gaps import RUN
+from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.project.settings_file import load_settings
+from hermetic_gate.register.entries import FIXED, NOT_APPLICABLE, Entry
+from hermetic_gate.register.store import change_register, load_register
+from hermetic_gate.reports.console import plain, say
+
+
+class _WithCommand(click.Command):
+    """Selectors come before `--`, and the command after it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = tuple(args[split + 1 :])
+        return super().parse_args(ctx, args[:split])
+
+
+@click.command(cls=_WithCommand)
+@click.argument("chosen", nargs=-1, metavar="[SELECTOR]... [-- COMMAND...]")
+@click.option("--runs", type=click.IntRange(min=1), default=20, show_default=True)
+@click.pass_context
+def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
+    """Run entries again in fresh jails, and record each one's failure rate with its 95% interval.
+
+    The command is the one given, or the `command` setting, or the latest run's.
+
+    \b
+    Example:
+      gate register recheck test_race --runs 50
+    """
+    from hermetic_gate.reports.progress import progress_bar
+    from hermetic_gate.supervisor.recheck import recheck as measure
+    from hermetic_gate.supervisor.request import Request
+
+    project = find_project()
+    settings = load_settings(project.root)
+    entries = [entry for entry in load_register(project.root) if _is_chosen(entry, chosen)]
+    if not entries:
+        raise UsageError("no entry of a test fits; `gate register list` shows them")
+    command = context.meta["command"] or settings.command
+    if not command:
+        started = load_run(find_run(project.root, None)).started
+        command = tuple(started.command if started else ())
+    with progress_bar("recheck", runs) as advance:
+        measures, last = measure(Request(project, settings._replace(command=command)), entries, runs, advance)
+
+    rows = {key: each.row(last.run.machine_class) for key, each in measures.items() if each.runs}
+    change_register(
+        project.root,
+        lambda now: [entry._replace(measured=rows.get(entry.key, entry.measured)) for entry in now],
+    )
+    for key, each in measures.items():
+        if row := rows.get(key):
+            rate, low, high = (f"{float(row[name]):.1%}" for name in ("rate", "low", "high"))
+            say(
+                plain(
+                    f"{key[0]}: failed {each.failures} of {each.runs} runs, {rate} (95% interval {low} to {high})"
+                )
+            )
+        else:
+            say(plain(f"{key[0]}: not measured ({each.reason})"))
+    return last.exit_code if last.ledger.interrupted else 0
+
+
+def _is_chosen(entry: Entry, chosen: tuple[str, ...]) -> bool:
+    if chosen:
+        return any(selectors.overlap(each.removeprefix("./"), entry.verification) for each in chosen)
+    is_test = entry.verification != RUN and not entry.verification.startswith("guarantee:")
+    return is_test and entry.disposition not in (FIXED, NOT_APPLICABLE)

@@ -1,0 +1,253 @@
+"""`gate register`"""
+
+import datetime
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hermetic_gate.cli.recheck import recheck
+from hermetic_gate.model import selectors
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.verdict import EXIT_UNCONFIRMED, Result, judge
+from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.register.checking import remarks
+from hermetic_gate.register.dates import read_deadline
+from hermetic_gate.register.deciding import Decision, decide
+from hermetic_gate.register.entries import (
+    ACCEPTED,
+    DISPOSITIONS,
+    FIXED,
+    NOT_APPLICABLE,
+    OPEN,
+    QUARANTINED,
+    Entry,
+)
+from hermetic_gate.register.store import NAME, change_register, load_register
+from hermetic_gate.register.updating import describe, record
+from hermetic_gate.reports.console import plain, say, show
+
+_selectors = click.argument("chosen", nargs=-1, metavar="[SELECTOR]...")
+_cause = click.option("--cause", help="Only entries with this cause.")
+_reason = click.option("--reason", metavar="TEXT", help="Only entries whose reason has this text.")
+_note = click.option(
+    "--note", required=True, metavar="TEXT", help="Why this is all right, for whoever reads it next."
+)
+_until = click.option(
+    "--recheck", "until", default="30d", show_default=True, metavar="DATE|30d", help="When it lapses."
+)
+_machines = click.option(
+    "--machine", "machines", multiple=True, metavar="CLASS", help="Hold only on this class."
+)
+
+
+@click.group()
+def register() -> None:
+    """Work with flake_register.yaml.
+
+    \b
+    Example:
+      gate register accept --all --note 'skips from before gate'
+    """
+
+
+register.add_command(recheck)
+
+
+@register.command("list")
+@_selectors
+@_cause
+@_reason
+@click.option("--disposition", type=click.Choice(DISPOSITIONS, case_sensitive=False))
+@click.option(
+    "--machine", metavar="CLASS", help="Only entries with evidence from this class, or that name it."
+)
+@click.option("--lapsed", is_flag=True, help="Only entries that have lapsed.")
+@click.option("--json", "as_json", is_flag=True)
+def list_(
+    chosen: tuple[str, ...], machine: str | None, lapsed: bool, as_json: bool, **filters: str | None
+) -> None:
+    """List the entries.
+
+    \b
+    Example:
+      gate register list --disposition open --json
+    """
+    today, is_wanted = datetime.date.today(), _filter(**filters)
+    entries = [
+        entry
+        for entry in filter(is_wanted, load_register(find_project().root))
+        if (not chosen or any(selectors.overlap(each, entry.verification) for each in _parsed(chosen)))
+        and (not machine or machine in (*entry.machines, *(row.get("machine") for row in entry.evidence)))
+        and (not lapsed or entry.has_lapsed(today))
+    ]
+    if as_json:
+        show(
+            json.dumps(
+                [entry._asdict() | {"lapsed": entry.has_lapsed(today)} for entry in entries],
+                indent=2,
+                default=str,
+            )
+        )
+    for entry in () if as_json else entries:
+        state = "lapsed" if entry.has_lapsed(today) else entry.disposition
+        show(
+            plain(
+                f"{state:14} {entry.recheck or ''!s:10}  {entry.verification}  {entry.cause}: {entry.reason}"
+            )
+        )
+
+
+@register.command()
+def check() -> int:
+    """Exit 2 if the register is invalid, and 3 if an entry has lapsed.
+
+    \b
+    Example:
+      gate register check
+    """
+    root = find_project().root
+    entries = load_register(root)
+    found = list(remarks(entries, root, datetime.date.today()))
+    for level, entry, text in found:
+        say(plain(f"{level:8} {entry.verification} ({entry.cause}) {text}"))
+    lapsed = sum(remark.level == "lapsed" for remark in found)
+    say(f"gate: {NAME} is valid: {len(entries)} entries, {lapsed} lapsed")
+    if lapsed:
+        say("Mend each and `gate register resolve` it, or renew it with `accept` or `quarantine`.")
+    return EXIT_UNCONFIRMED if lapsed else 0
+
+
+@register.command()
+@click.argument("run", required=False)
+def update(run: str | None) -> None:
+    """Add the news of RUN (an id or a folder; by default the latest), such as a run of the hook or of CI.
+
+    \b
+    Example:
+      gate register update downloaded-results/
+    """
+    root = find_project().root
+    news = record(root, [judge(load_run(find_run(root, run)))])
+    say(f"gate: {plain(describe(news))}" if news else f"gate: the run has no news for {NAME}")
+
+
+@register.command()
+@_selectors
+@click.option("--all", "everything", is_flag=True, help="Every open entry that can be accepted.")
+@_cause
+@_reason
+@_note
+@_until
+@_machines
+@click.option("--not-applicable", is_flag=True, help="It can never hold here, so the entry does not lapse.")
+def accept(
+    chosen: tuple[str, ...],
+    everything: bool,
+    note: str,
+    until: str,
+    machines: tuple[str, ...],
+    not_applicable: bool,
+    **filters: Any,
+) -> None:
+    """Let runs pass with these gaps, until the entries lapse.
+
+    \b
+    Example:
+      gate register accept --reason 'hg executable' --note 'covered in CI' --recheck 90d
+    """
+    if not (chosen or everything or any(filters.values())):
+        raise UsageError("say what to accept: a selector, --reason TEXT, --cause CAUSE or --all")
+    decision = Decision(ACCEPTED, _text(note), _deadline(until), machines)
+    if not_applicable:
+        decision = decision._replace(disposition=NOT_APPLICABLE, recheck=None)
+    fits, today = _filter(**filters), datetime.date.today()
+
+    def is_wanted(entry: Entry) -> bool:
+        is_due = entry.disposition == OPEN or (entry.disposition == ACCEPTED and entry.has_lapsed(today))
+        return fits(entry) and bool(chosen or is_due)
+
+    _apply(decision, chosen or [selectors.EVERYTHING], is_wanted)
+
+
+@register.command()
+@click.argument("chosen", nargs=-1, required=True, metavar="SELECTOR...")
+@_note
+@_until
+@_machines
+def quarantine(chosen: tuple[str, ...], note: str, until: str, machines: tuple[str, ...]) -> None:
+    """Keep running these tests, but let runs pass when they fail, until the entries lapse.
+
+    \b
+    Example:
+      gate register quarantine tests/test_lock.py::test_race --note 'races on the lock file' --recheck 14d
+    """
+    _apply(Decision(QUARANTINED, _text(note), _deadline(until), machines), chosen, lambda _: True)
+
+
+@register.command()
+@click.argument("chosen", nargs=-1, required=True, metavar="SELECTOR...")
+@_cause
+@click.option("--note", default="", metavar="TEXT", help="What mended it.")
+def resolve(chosen: tuple[str, ...], cause: str | None, note: str) -> None:
+    """Mark entries as fixed. One that recurs opens again.
+
+    \b
+    Example:
+      gate register resolve tests/test_lock.py::test_race --note 'takes the lock first'
+    """
+    _apply(Decision(FIXED, note), chosen, _filter(cause))
+
+
+def _apply(decision: Decision, chosen: Sequence[str], is_wanted: Callable[[Entry], bool]) -> None:
+    root = find_project().root
+    latest = None if list(chosen) == [selectors.EVERYTHING] else _latest(root)
+    changed = change_register(
+        root, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest)
+    )
+    until = f" until {decision.recheck}" if decision.recheck else ""
+    for entry in changed[:20]:
+        say(plain(f"{entry.verification} ({entry.cause})"))
+    say(
+        f"gate: {len(changed)} {'entry is' if len(changed) == 1 else 'entries are'} now {decision.disposition}{until}"
+    )
+
+
+def _filter(
+    cause: str | None, reason: str | None = None, disposition: str | None = None
+) -> Callable[[Entry], bool]:
+    return lambda entry: (
+        (cause or entry.cause).lower() == entry.cause
+        and (reason or "").lower() in entry.reason.lower()
+        and disposition in (None, entry.disposition)
+    )
+
+
+def _parsed(chosen: Sequence[str]) -> list[str]:
+    try:
+        return list(map(selectors.parse, chosen))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _latest(root: Path) -> Result | None:
+    try:
+        return judge(load_run(find_run(root, None)))
+    except UsageError:
+        return None
+
+
+def _text(note: str) -> str:
+    if not note.strip():
+        raise UsageError("--note: say why this is all right")
+    return note
+
+
+def _deadline(text: str) -> datetime.date:
+    try:
+        return read_deadline(text, datetime.date.today())
+    except ValueError as error:
+        raise UsageError(f"--recheck: {error}, or a span such as 30d") from None

@@ -1,0 +1,107 @@
+"""Accept, quarantine and resolve entries."""
+
+import datetime
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hermetic_gate.model import selectors
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.gaps import RUN
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.review import nearest_owner
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.register.entries import FAILURE_CAUSES, FIXED, QUARANTINED, Entry, Index, excerpt, storable
+from hermetic_gate.register.news import evidence_row, sightings
+
+_NEVER_ACCEPTED = ("failed", "timed-out", "crashed", "not-run")  # a failure takes a quarantine
+
+
+class Decision(NamedTuple):
+    disposition: str
+    note: str
+    recheck: datetime.date | None = None
+    machines: tuple[str, ...] = ()
+
+    def applies_to(self, entry: Entry) -> bool:
+        if self.disposition == FIXED:
+            return True
+        if self.disposition == QUARANTINED:
+            return entry.cause in FAILURE_CAUSES or entry.disposition == QUARANTINED
+        return entry.verification != RUN and entry.cause not in _NEVER_ACCEPTED
+
+    def on(self, entry: Entry) -> Entry:
+        note = storable(self.note).strip() or entry.note
+        machines = self.machines or entry.machines
+        return entry._replace(
+            disposition=self.disposition, note=note, recheck=self.recheck, machines=machines
+        )
+
+
+def decide(
+    entries: list[Entry],
+    decision: Decision,
+    chosen: Sequence[str],
+    is_wanted: Callable[[Entry], bool],
+    latest: Result | None,
+) -> list[Entry]:
+    """A selector that picks no entry, but something in the latest run, gets an entry of its own."""
+    entries = list(entries)
+    for selector in chosen:
+        picked = [
+            number for number, entry in enumerate(entries) if selectors.picks(selector, entry.verification)
+        ]
+        fitting = [
+            number for number in picked if decision.applies_to(entries[number]) and is_wanted(entries[number])
+        ]
+        for number in fitting:
+            entries[number] = decision.on(entries[number])
+        taken = {entry.key for entry in entries}
+        made = [] if fitting or decision.disposition == FIXED else _from_run(selector, decision, latest)
+        made = [
+            entry
+            for entry in made
+            if decision.applies_to(entry) and is_wanted(entry) and entry.key not in taken
+        ]
+        if not fitting and not made:
+            raise UsageError(
+                _why_not(selector, decision, [entries[number] for number in picked], entries, latest)
+            )
+        entries += map(decision.on, made)
+    return entries
+
+
+def _from_run(selector: str, decision: Decision, latest: Result | None) -> list[Entry]:
+    name = storable(selector)
+    if latest is None:
+        return [Entry(name, "flaky")] if decision.disposition == QUARANTINED and "::" in selector else []
+    if decision.disposition == QUARANTINED:
+        tests = [test for test in latest.tests if selectors.picks(selector, test.id)]
+        tests.sort(key=lambda test: test.outcome not in FAILING)
+        return [
+            Entry(
+                name, "failed" if test.outcome in FAILING else "flaky", excerpt(test.deciding.message)
+            )._replace(evidence=(evidence_row(latest, test.outcome, test.seconds, test.deciding.message),))
+            for test in tests[:1]
+        ]
+    seen = {each.cause: each for each in sightings(latest) if selectors.picks(selector, each.verification)}
+    seen.pop(QUARANTINED, None)
+    return [Entry(name, cause, excerpt(each.reason), evidence=(each.row,)) for cause, each in seen.items()]
+
+
+def _why_not(
+    selector: str, decision: Decision, picked: list[Entry], entries: list[Entry], latest: Result | None
+) -> str:
+    if picked and not any(map(decision.applies_to, picked)):
+        entry = picked[0]
+        other = "accept" if decision.disposition == QUARANTINED else "quarantine"
+        advice = "run the tests" if entry.verification == RUN else f"use `gate register {other}`"
+        return f"{entry.verification} ({entry.cause}) cannot be {decision.disposition}; {advice}"
+    if picked or selector == selectors.EVERYTHING:
+        return "no entry of the register fits; `gate register list` shows them"
+    if wider := Index(entries).picking(selector):
+        return f"{selector} has no entry of its own; it is part of {wider[0].verification}"
+    known = [entry.verification for entry in entries] + [test.id for test in (latest.tests if latest else ())]
+    guess = nearest_owner(selector, known)
+    return f"{selector} picks no entry and no gap of the latest run" + (
+        f"; the nearest is {guess}" if guess else ""
+    )

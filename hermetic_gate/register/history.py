@@ -1,0 +1,103 @@
+"""Remember how each test fared on a clean tree, to notice one that both passes and fails there."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.project.files import replace_file
+from hermetic_gate.project.runs import state_folder
+from hermetic_gate.register.news import Sighting, evidence_row
+
+_TREES_KEPT = 10
+# Runs that differ in one of these may differ in their outcomes for a good reason.
+_CONDITIONS: tuple[str, ...] = (
+    "allow-egress",
+    "blackhole",
+    "env",
+    "pass-env",
+    "clean-env",
+    "expose",
+    "writable",
+    "isolation",
+)
+_CONDITIONS += ("test-timeout", "seed", "watch")
+
+Record = dict[str, Any]  # the row of evidence that all its tests share, and each test's own values
+
+
+def disagreements(root: Path, result: Result) -> list[Sighting]:
+    """Adds the result to the history. Each file is one machine class's passes or failures, and is replaced whole."""
+    tree = result.ledger.tree
+    if not tree.tree or tree.code_dirty is not False or not result.tests:
+        return []
+    conditions = json.dumps([tree.tree, *(result.run.settings.get(key) for key in _CONDITIONS)])
+    found: list[Sighting] = []
+    with contextlib.suppress(OSError):  # it is only a memory
+        folder = state_folder(root) / "history" / hashlib.sha256(conditions.encode()).hexdigest()[:20]
+        folder.mkdir(parents=True, exist_ok=True)
+        machine = hashlib.sha256(os.fsencode(result.run.machine_class)).hexdigest()[:12]
+        for kind, other, outcomes in (("passed", "failed", {"passed"}), ("failed", "passed", FAILING)):
+            rows = {
+                test.id: [test.outcome, round(test.seconds, 3), test.deciding.message[:300], result.run.id]
+                for test in result.tests
+                if test.outcome in outcomes
+            }
+            if rows:
+                for file in folder.glob(f"{other}-*"):
+                    found += _compare(result, rows, _load(file))
+                _remember(folder / f"{kind}-{machine}", result, rows)
+        _forget_old(folder.parent)
+    return found
+
+
+def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Sighting]:
+    for test_id in sorted(rows.keys() & earlier["tests"].keys()):
+        now, then = rows[test_id], earlier["tests"][test_id]
+        if now[3] == then[3]:
+            continue
+        pair = [
+            evidence_row(result, *now[:3]),
+            evidence_row(result, *then[:3]) | earlier["shared"] | {"run": then[3]},
+        ]
+        failure, success = sorted(pair, key=lambda row: row["outcome"] == "passed")
+        if failure["machine"] == success["machine"]:
+            cause, reason = (
+                "flaky",
+                f"{failure['outcome']} in {failure['seconds']} s and passed in {success['seconds']} s",
+            )
+        else:
+            cause = "machine-dependent"
+            reason = ", ".join(
+                f"{row['outcome']} in {row['seconds']} s on {row['machine']}" for row in (failure, success)
+            )
+        yield from (
+            Sighting(test_id, cause, f"{reason}, on the same tree", row) for row in (failure, success)
+        )
+
+
+def _remember(file: Path, result: Result, rows: dict[str, list[Any]]) -> None:
+    known = _load(file)["tests"]
+    if rows.keys() - known.keys():
+        shared = {key: value for key, value in evidence_row(result, "", 0, "").items() if key != "seconds"}
+        replace_file(file, json.dumps({"shared": shared, "tests": rows | known}).encode())
+
+
+def _load(file: Path) -> Record:
+    try:
+        record: Record = json.loads(file.read_bytes())
+        return {"shared": dict(record["shared"]), "tests": dict(record["tests"])}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {"shared": {}, "tests": {}}
+
+
+def _forget_old(history: Path) -> None:
+    for folder in sorted(history.iterdir(), key=lambda folder: folder.stat().st_mtime_ns)[:-_TREES_KEPT]:
+        for file in folder.iterdir():
+            file.unlink()
+        folder.rmdir()

@@ -1,0 +1,119 @@
+"""From the register's text to its entries."""
+
+import re
+from typing import NamedTuple
+
+from hermetic_gate.model.errors import nearest
+from hermetic_gate.register import nodes
+from hermetic_gate.register.dates import read_date
+from hermetic_gate.register.entries import DISPOSITIONS, LAPSING, OPEN, Entry
+from hermetic_gate.register.nodes import Invalid, Node
+
+VERSION = 1
+KEYS = tuple(field.replace("_", "-") for field in Entry._fields)
+
+_CONFLICT = re.compile(r"^(<{7}|>{7}|={7}|\|{7})( |$)", re.MULTILINE)
+_TEXTS = ("verification", "cause", "reason", "same-reason", "disposition", "note", "recheck")
+
+
+class Document(NamedTuple):
+    text: str
+    entries: list[Entry]
+    top: dict[str, tuple[Node, Node]]
+    nodes: list[Node]  # one for each entry
+    is_plain: bool  # block style with no alias, so that each entry has lines of its own
+
+
+def read_document(text: str) -> Document:
+    """Raises Invalid."""
+    if ("=======" in text or "<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
+        raise Invalid(text.count("\n", 0, marker.start()) + 1, "a merge conflict is not resolved")
+    root, has_aliases = nodes.compose(text)
+    top = {} if root is None else nodes.pairs(root, "the register")
+    if "version" in top:
+        _check_version(top["version"][1])
+    _check_keys(top, ("version", "entries"))
+    if top and not top.keys() & {"version", "entries"}:
+        raise Invalid.at(root, "this is not a register: it has neither `version` nor `entries`")
+    entry_nodes = nodes.items(top["entries"][1]) if "entries" in top else []
+    entries = list(map(_entry, entry_nodes))
+    is_listed = not entry_nodes or not (top["entries"][1].flow_style or top["entries"][1].is_mapping)
+    return Document(
+        text, entries, top, entry_nodes, is_listed and not has_aliases and not (root and root.flow_style)
+    )
+
+
+def _check_version(node: Node) -> None:
+    version = re.fullmatch(r"([1-9][0-9]{0,8})(\.0)?", text := nodes.text_of(node, "version"))
+    if version is None:
+        raise Invalid.at(node, f"the version {text!r} is not known; this gate reads version {VERSION}")
+    if int(version[1]) > VERSION:
+        raise Invalid.at(node, f"version {text} is newer than this gate reads ({VERSION}); upgrade gate")
+
+
+def _check_keys(found: dict[str, tuple[Node, Node]], known: tuple[str, ...]) -> None:
+    """A key of the project's own, such as `ticket`, is kept. One that looks like a slip is not."""
+    for name in found.keys() - known:
+        if meant := nearest(name, known, cutoff=0.8):
+            raise Invalid.at(found[name][0], f"unknown key `{name}`; did you mean `{meant}`?")
+
+
+def _entry(node: Node) -> Entry:
+    fields = nodes.pairs(node, "an entry")
+    _check_keys(fields, KEYS)
+    texts = {name: nodes.text_of(fields[name][1], name) if name in fields else "" for name in _TEXTS}
+
+    def invalid(name: str, problem: str) -> Invalid:
+        return Invalid.at(fields[name][1] if name in fields else node, problem)
+
+    def listed(name: str) -> list[Node]:
+        return nodes.items(fields[name][1]) if name in fields else []
+
+    for name in ("verification", "cause"):
+        if not texts[name]:
+            raise invalid(name, f"the entry has no {name}")
+    disposition = _word(texts["disposition"]) or OPEN
+    if disposition not in DISPOSITIONS:
+        hint = f"the nearest is {nearest(disposition, DISPOSITIONS)}, of {', '.join(DISPOSITIONS)}"
+        raise invalid("disposition", f"unknown disposition {texts['disposition']!r}; {hint}")
+    for name in ("note", "recheck") if disposition in LAPSING else ():
+        if not texts[name]:
+            raise invalid("disposition", f"an entry that is {disposition} needs `{name}`")
+    if _word(texts["same-reason"]) not in ("", "true", "yes", "false", "no"):
+        raise invalid("same-reason", "same-reason must be true or false")
+    try:
+        recheck = read_date(texts["recheck"]) if texts["recheck"] else None
+    except ValueError as error:
+        raise invalid("recheck", f"recheck: {error}") from None
+    machines = (
+        name.strip() for each in listed("machines") for name in nodes.text_of(each, "a machine").split(",")
+    )
+    return Entry(
+        texts["verification"].removeprefix("./"),
+        _word(texts["cause"]),
+        texts["reason"],
+        _word(texts["same-reason"]) in ("true", "yes"),
+        disposition,
+        texts["note"],
+        tuple(filter(None, machines)),
+        recheck,
+        next(map(_row, listed("measured")), None),
+        tuple(map(_row, listed("evidence"))),
+    )
+
+
+def _word(text: str) -> str:
+    return text.lower().replace("_", "-").replace(" ", "-")
+
+
+def _row(node: Node) -> dict[str, str]:
+    fields = nodes.pairs(node, "a row")
+    row = {name: nodes.text_of(value, name) for name, (_, value) in fields.items()}
+    if row.get("outcome"):
+        row["outcome"] = _word(row["outcome"])
+    if row.get("date"):
+        try:
+            row["date"] = read_date(row["date"]).isoformat()
+        except ValueError as error:
+            raise Invalid.at(fields["date"][1], f"date: {error}") from None
+    return row

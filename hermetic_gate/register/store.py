@@ -1,0 +1,88 @@
+"""The register on disk: read strictly, changed under a lock, and replaced in one step."""
+
+import codecs
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.files import remove_drafts, replace_file
+from hermetic_gate.project.runs import state_folder
+from hermetic_gate.register.entries import Entry
+
+if TYPE_CHECKING:
+    from hermetic_gate.register.reading import Document
+
+NAME = "flake_register.yaml"
+MOST_BYTES = 16 << 20
+
+_LOCK_WAIT = 120  # seconds
+
+
+def load_register(root: Path) -> list[Entry]:
+    content = _read(root / NAME)
+    return parse(content, str(root / NAME)).entries if content else []
+
+
+def parse(content: bytes, where: str) -> "Document":
+    from hermetic_gate.register.nodes import Invalid  # late: a project may have no register
+    from hermetic_gate.register.reading import read_document
+
+    if len(content) > MOST_BYTES:
+        raise UsageError(f"{where}: larger than the limit of {MOST_BYTES >> 20} MiB")
+    try:
+        return read_document(content.decode(_encoding(content)).replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{where}: line {line}: not UTF-8; save the file as UTF-8") from None
+    except Invalid as error:
+        raise UsageError(f"{where}: {error}") from None
+
+
+def change_register(root: Path, change: Callable[[list[Entry]], Sequence[Entry]]) -> list[Entry]:
+    """`change` gets the entries as they are now, and returns them with any new ones last.
+
+    Returns those that changed or are new. With none, the file is not touched.
+    """
+    from hermetic_gate.register.editing import edit
+
+    file = root / NAME
+    try:
+        with locked(root):
+            content = _read(file)
+            document = parse(content, str(file))
+            entries = change(list(document.entries))
+            old = [*document.entries, *[None] * len(entries)]
+            news = [entry for entry, was in zip(entries, old, strict=False) if entry != was]
+            if news:
+                text = edit(document, entries).replace("\n", "\r\n" if b"\r\n" in content else "\n")
+                remove_drafts(file)
+                replace_file(file, text.encode(_encoding(content)), durable=True)
+            return news
+    except OSError as error:
+        raise UsageError(f"{file} was left as it is: {error.strerror or error}") from None
+
+
+@contextlib.contextmanager
+def locked(root: Path) -> Iterator[None]:
+    import filelock
+
+    with filelock.FileLock(state_folder(root) / "register.lock", timeout=_LOCK_WAIT):
+        yield
+
+
+def _read(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(MOST_BYTES + 1)
+    except FileNotFoundError:
+        return b""
+    except OSError as error:
+        raise UsageError(f"{file}: {error.strerror}") from None
+
+
+def _encoding(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"

@@ -1,0 +1,17 @@
+"""What a run is asked to do, beyond its settings."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layout import Project
+from hermetic_gate.register.entries import Entry
+
+
+class Request(NamedTuple):
+    project: Project
+    settings: Settings
+    register: Sequence[Entry] = ()
+    writes_register: bool = True
+    quiet: bool = False  # one of many: the output goes only to the log, and `.gate/latest` stays as it is
+    wanted: Callable[[str], bool] | None = None  # the tests to run, if not all

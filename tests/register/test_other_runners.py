@@ -1,0 +1,111 @@
+"""Results from `go test` and from JUnit files feed the same verdict."""
+
+import os
+
+import pytest
+from harness import as_user, need
+
+pytestmark = as_user
+
+GO_TESTS = """
+    package demo
+    import "testing"
+    func TestPasses(t *testing.T) { t.Run("inner", func(t *testing.T) {}) }
+"""
+MORE_GO_TESTS = """
+    package demo
+    import "testing"
+    func TestSkips(t *testing.T) { t.Skip("hg not found") }
+    func TestFails(t *testing.T) { t.Fatal("wrong answer") }
+"""
+DIALECTS = {
+    "surefire": (
+        """<testsuite name="a.AppTest"><testcase classname="a.AppTest" name="adds" time="1,234.5"/>
+        <testcase classname="a.AppTest" name="races"><flakyFailure message="late"><stackTrace>at x</stackTrace></flakyFailure></testcase>
+        <testcase classname="a.AppTest" name="breaks"><error message="npe"/><rerunError message="npe"/></testcase></testsuite>""",
+        {"a.AppTest::adds": "passed", "a.AppTest::races": "flaky", "a.AppTest::breaks": "error"},
+    ),
+    "nextest": (
+        """<testsuites name="nextest-run"><testsuite name="demo::api"><testcase name="tests::adds" classname="demo::api"/>
+        <testcase name="tests::panics" classname="demo::api"><failure type="test failure">panicked</failure></testcase></testsuite></testsuites>""",
+        {"demo::api::tests::adds": "passed", "demo::api::tests::panics": "failed"},
+    ),
+    "jest": (
+        """<testsuites name="jest tests"><testsuite name="sum"><testcase classname="sum adds" name="sum adds"><failure>no</failure></testcase>
+        <testcase classname="sum adds" name="sum adds"/><testcase classname=" todo" name=" todo"><skipped/></testcase></testsuite></testsuites>""",
+        {"sum::sum adds": "failed", "sum::todo": "skipped"},
+    ),
+}
+
+
+def test_go_test_is_read_from_its_output_and_its_cache_is_no_proof(project):
+    need("go")
+    project.write("go.mod", "module example.test/demo\ngo 1.18\n")
+    for file in (project.write("demo_test.go", GO_TESTS), project.root / "go.mod"):
+        os.utime(file, (0, 0))  # go caches no result that rests on a file this new
+    command = ["go", "test", "-json", "./..."]
+    project.check(*command)
+    project.check("go", "test", "./...")
+    cached = project.gate("run", "--", *command)
+    assert (cached.status, {gap["cause"] for gap in cached.result["unconfirmed"]}) == (3, {"cached"})
+    assert project.gate("run", "--", "go", "test", "./...").status == 3
+    assert project.gate("run", "--", *command, "-count=1").status == 0
+
+    project.write("more_test.go", MORE_GO_TESTS)
+    run = project.gate("run", "--", *command)
+    outcomes = {
+        test_id.removeprefix("example.test/demo::"): outcome for test_id, outcome in run.outcomes.items()
+    }
+    assert outcomes == {
+        "TestPasses": "passed",
+        "TestPasses/inner": "passed",
+        "TestSkips": "skipped",
+        "TestFails": "failed",
+    }
+    assert (run.status, run.test("TestFails")["message"]) == (1, "wrong answer")
+    project.check("gate", "register", "quarantine", "TestFails", "--note", "known")
+    project.check("gate", "register", "accept", "--reason", "hg not found", "--note", "known")
+    assert project.gate("run", "--", *command).status == 0
+
+
+def test_the_junit_file_of_nodes_test_runner_is_read(project):
+    need("node")
+    project.write(
+        "sum.test.js",
+        """
+        const { describe, it } = require("node:test");
+        describe("sum", () => {
+            it("adds", () => {});
+            it("skips", { skip: "no tool" }, () => {});
+            it("fails", () => { throw new Error("wrong answer"); });
+        });
+        """,
+    )
+    script = "node --test --test-reporter=junit --test-reporter-destination=/tmp/node.xml; true"
+    run = project.shell(script, "--junit-from", "/tmp/*.xml")
+    assert (run.status, list(run.outcomes.values())) == (1, ["passed", "skipped", "failed"])
+    assert "wrong answer" in run.test("fails")["message"]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_dialect_is_understood(project, dialect):
+    xml, outcomes = DIALECTS[dialect]
+    project.write("sample", xml)
+    run = project.shell("mkdir -p a/b; cp sample a/b/TEST-x.xml", "--junit-from", "**/TEST-*.xml")
+    assert (run.status, run.outcomes) == (1, outcomes)
+
+
+@pytest.mark.parametrize("start", ["pytest", "env -u PYTEST_PLUGINS pytest"])
+def test_pytests_own_file_gives_node_ids_once_with_or_without_the_plugin(project, start):
+    project.write(
+        "tests/test_a.py", "import pytest\nclass TestA:\n    @pytest.mark.xfail\n    def test_b(self): 1 / 0"
+    )
+    run = project.shell(f"{start} --junitxml=out.xml", "--junit-from", "out.xml")
+    assert (run.status, run.outcomes) == (0, {"tests/test_a.py::TestA::test_b": "xfailed"})
+
+
+@pytest.mark.parametrize("script", ["true", "echo '<testsuite' > out.xml", "echo '<testsuite/>' > out.xml"])
+def test_a_stale_broken_or_empty_file_is_never_green(project, script):
+    project.write("out.xml", '<testsuite><testcase name="old"/></testsuite>')
+    run = project.shell(script, "--junit-from", "out.xml")
+    assert (run.status, run.outcomes) == (3, {})
