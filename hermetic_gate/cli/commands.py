@@ -10,6 +10,12 @@ COMMANDS = {
     "run": "Run a command in the jail, and judge it.",
     "report": "Show a run again.",
     "register": "Work with flake_register.yaml.",
+    "init": "Write starting settings and an empty register.",
+    "setup": "Run the provisioning commands, with the network.",
+    "hook": "Install, remove or be the pre-push hook.",
+    "status": "Show each stage's evidence for a commit.",
+    "attest": "Record a stage's evidence for a commit.",
+    "merge": "Join the results of shards or machines.",
     "doctor": "Build a real jail, and say what works here.",
 }
 

@@ -1,20 +1,21 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import errno
 import os
 import signal
 import sys
 from typing import NoReturn
 
-from hermetic_gate.model.errors import EXIT_BUG, EXIT_USAGE, Refusal, UsageError
+from hermetic_gate.model.errors import EXIT_BUG, EXIT_REFUSED, EXIT_USAGE, Refusal, UsageError
 from hermetic_gate.reports.console import say
+
+_OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EMFILE, errno.EFBIG)
 
 
 def main() -> NoReturn:
     _open_standard_descriptors()
     try:
-        from hermetic_gate.cli.commands import dispatch
-
-        status = dispatch(sys.argv[1:])
+        status = _dispatch(sys.argv[1:])
     except UsageError as error:
         say(f"gate: {error}")
         status = EXIT_USAGE
@@ -26,9 +27,23 @@ def main() -> NoReturn:
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _OF_THE_MACHINE:
+            say(f"gate: {error.filename or 'a file'} cannot be used: {error.strerror}")
+            _leave(EXIT_REFUSED)
         say(f"gate: this is a bug in gate: {error!r}\n{_save_traceback()}")
         status = EXIT_BUG
     _leave(status)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    # Every push pays for the hook's start, and importing click would be half of that.
+    if arguments[:2] == ["hook", "pre-push"] and not any(word.startswith("-") for word in arguments):
+        from hermetic_gate.push.pre_push import pre_push
+
+        return pre_push()
+    from hermetic_gate.cli.commands import dispatch
+
+    return dispatch(arguments)
 
 
 def _open_standard_descriptors() -> None:

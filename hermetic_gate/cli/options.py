@@ -2,23 +2,31 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from hermetic_gate.model import values
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import OPTIONS, Option, Settings
-from hermetic_gate.project.layout import Project
-from hermetic_gate.project.settings_file import checked_layer, load_settings, locator
+from hermetic_gate.project.layout import Project, find_project
+from hermetic_gate.project.settings_file import checked_layer, locator
+
+if TYPE_CHECKING:
+    from hermetic_gate.supervisor.request import Request
 
 # Everything after the first word that is not a flag belongs to the command.
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 
 
-def setting_flags() -> list[click.Parameter]:
-    no_egress = click.Option(["--no-egress"], is_flag=True, help="Drop the grants of the settings file.")
-    return [*(_flag(option) for option in OPTIONS if option.flag), no_egress]
+def run_flags() -> list[click.Parameter]:
+    return [
+        *(_flag(option) for option in OPTIONS if option.flag),
+        click.Option(["--no-egress"], is_flag=True, help="Drop the grants of the settings file."),
+        click.Option(["--commit"], metavar="REV", help="Test this commit, not the work tree."),
+        click.Option(["--onto"], metavar="REV", help="Test the merge of the commit with REV."),
+    ]
 
 
 def _flag(option: Option) -> click.Option:
@@ -37,20 +45,26 @@ def _flag(option: Option) -> click.Option:
     )
 
 
-def read_settings(
-    project: Project, flags: Mapping[str, Any], command: Sequence[str], base: Settings | None = None
-) -> Settings:
-    """The flags, laid over `base` or else over the project's file."""
+def requested(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractContextManager[Request]":
+    from hermetic_gate.push.proving import request_for
+
+    project = find_project()
     given = {name: value for name, value in flags.items() if value not in (None, ())}
-    locate = locator(project.cwd)
+    revision, onto = given.pop("commit", None), given.pop("onto", None)
+    return request_for(
+        project, revision, onto, lambda settings: with_flags(project, settings, given, command)
+    )
+
+
+def with_flags(
+    project: Project, settings: Settings, flags: Mapping[str, Any], command: Sequence[str]
+) -> Settings:
+    given, locate = dict(flags), locator(project.cwd)
     for name in ("expose", "writable"):
         for path in given.get(name, ()):
             if not os.path.exists(locate(path)):
                 raise UsageError(f"--{name}: {locate(path)} does not exist")
-    settings = load_settings(project.root) if base is None else base
     if given.pop("no_egress", False):
         settings = settings._replace(allow_egress=())
     settings = checked_layer(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
-    if not command and not settings.command:
-        raise UsageError("nothing to run: give a command, as in `gate run -- pytest`, or set `command`")
     return settings._replace(command=tuple(command) or settings.command)

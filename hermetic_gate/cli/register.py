@@ -10,8 +10,8 @@ import click
 
 from hermetic_gate.cli.recheck import recheck
 from hermetic_gate.model import selectors
-from hermetic_gate.model.errors import UsageError
-from hermetic_gate.model.verdict import EXIT_UNCONFIRMED, Result, judge
+from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
+from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run, load_run
 from hermetic_gate.register.checking import remarks

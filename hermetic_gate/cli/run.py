@@ -4,11 +4,10 @@ from typing import Any
 
 import click
 
-from hermetic_gate.cli.options import TAKES_A_COMMAND, read_settings, setting_flags
-from hermetic_gate.project.layout import find_project
+from hermetic_gate.cli.options import TAKES_A_COMMAND, requested, run_flags
 
 
-@click.command(params=setting_flags(), context_settings=TAKES_A_COMMAND)
+@click.command(params=run_flags(), context_settings=TAKES_A_COMMAND)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
 def run(command: tuple[str, ...], **flags: Any) -> int:
     """Run COMMAND (or the `command` setting) in the jail, and judge it.
@@ -20,10 +19,7 @@ def run(command: tuple[str, ...], **flags: Any) -> int:
     Example:
       gate run -- pytest -q
     """
-    from hermetic_gate.register.store import load_register
-    from hermetic_gate.supervisor.request import Request
     from hermetic_gate.supervisor.run import run_and_report
 
-    project = find_project()
-    request = Request(project, read_settings(project, flags, command), load_register(project.root))
-    return run_and_report(request).result.exit_code
+    with requested(flags, command) as request:
+        return run_and_report(request).result.exit_code

@@ -9,7 +9,7 @@ from hermetic_gate.jail.home import furnish_home
 from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import find_toolchains
-from hermetic_gate.jail.view import View
+from hermetic_gate.jail.view import Checkout, View
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.layout import Project
 
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     openings: Openings
 
 
-def prepare(project: Project, settings: Settings, scratch: Scratch) -> Plan:
+def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Checkout | None = None) -> Plan:
     """Plan a jail, and fill its scratch folder."""
     jailed = settings.isolation == "namespaces"
     caller, real_homes = dict(os.environ), host.real_homes()
@@ -46,6 +46,8 @@ def prepare(project: Project, settings: Settings, scratch: Scratch) -> Plan:
     openings = plan_openings(settings, scratch.path)
     if jailed:
         filesystem.finish(view, settings, openings, injection.carriers(toolchains.stdlibs))
+    if jailed and checkout:
+        view.replace_tree(project.tree, checkout.mounts)
     # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
     links = {name: target for name, target in toolchains.home_links.items() if target != home / name}
     furnish_home(scratch.home, project.tree, links)

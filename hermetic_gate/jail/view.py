@@ -55,6 +55,18 @@ class Kernel(NamedTuple):
 Mount = Bind | Private | Empty | Overlay | File | Link | Kernel
 
 
+class Checkout(NamedTuple):
+    """A commit that is written out, and the mounts that put it in the work tree's place."""
+
+    folder: Path
+    commit: str
+    tree: str
+    mounts: list[Mount]
+    merge_of: tuple[str, str, str] | None = (
+        None  # the merged commit, its tree, and the commit that it went onto
+    )
+
+
 class View:
     """One mount for each path; a later one replaces an earlier one."""
 
@@ -63,6 +75,16 @@ class View:
 
     def add(self, mount: Mount) -> None:
         self._mounts[str(mount.target)] = mount
+
+    def replace_tree(self, tree: Path, mounts: list[Mount]) -> None:
+        """Of what is planned in the tree, only the files that gate lays over an environment's stay."""
+        self._mounts = {
+            place: mount
+            for place, mount in self._mounts.items()
+            if not mount.target.is_relative_to(tree) or (isinstance(mount, File) and mount.content)
+        }
+        for mount in mounts:
+            self.add(mount)
 
     def mounts(self) -> list[Mount]:
         """In the order in which they must be attached: parents first."""

@@ -23,6 +23,7 @@ class RunStarted(NamedTuple):
     settings: dict[str, Any]
     version: str
     schema: int = SCHEMA
+    began: float = 0.0  # the time again, exactly, in seconds since 1970
 
 
 class TreeRead(NamedTuple):
@@ -30,6 +31,11 @@ class TreeRead(NamedTuple):
     dirty: bool | None
     tree: str | None = None
     code_dirty: bool | None = None  # in more than the register
+    merged_tree: str | None = None  # under --onto, the tree of the commit that was merged
+
+
+class TreeChanged(NamedTuple):
+    """The work tree is not as the run found it."""
 
 
 class EnvironmentBuilt(NamedTuple):
@@ -60,6 +66,7 @@ class SessionStarted(NamedTuple):
     session: int
     pytest: str = ""
     python: str = ""
+    site_folders: list[str] = []
 
 
 class Collected(NamedTuple):
@@ -67,6 +74,7 @@ class Collected(NamedTuple):
     ids: list[str]
     deselected: int = 0
     elsewhere: int = 0  # left to other shards
+    positions: list[int] = []  # in a shard, each test's place among all
 
 
 class TestStarted(NamedTuple):
@@ -102,11 +110,11 @@ class Found(NamedTuple):
     target: str
     status: str
     pid: int | None = None
-    argv: list[str] = []  # noqa: RUF012
+    argv: list[str] = []
     times: int = 1
     inferred: bool = False
-    candidates: list[str] = []  # noqa: RUF012
-    facts: dict[str, Any] = {}  # noqa: RUF012
+    candidates: list[str] = []
+    facts: dict[str, Any] = {}
 
 
 class Hang(NamedTuple):
@@ -174,6 +182,18 @@ class ProcessSeen(NamedTuple):
     seconds: float = 0.0
 
 
+class Problem(NamedTuple):
+    """What failed one of the runs that were merged, other than a test or a finding."""
+
+    text: str
+
+
+class Proof(NamedTuple):
+    """Whether the run became a proof of its tree."""
+
+    withheld_because: str | None
+
+
 class PluginMissed(NamedTuple):
     """The command looked like pytest, but no session reported."""
 
@@ -224,6 +244,9 @@ Event = (
     | Disposed
     | CallSeen
     | ProcessSeen
+    | TreeChanged
+    | Problem
+    | Proof
     | PluginMissed
     | CommandEnded
     | RunTimedOut

@@ -16,6 +16,7 @@ class Session:
         self.running: dict[str, tuple[float, str]] = {}  # with when each began, and on which worker
         self.deselected = 0
         self.elsewhere = 0
+        self.positions: dict[str, int] = {}
         self.status: int | None = None
         self.explained = False
 
@@ -37,6 +38,10 @@ class Ledger:
         self.hangs: list[tuple[events.Hang, float]] = []
         self.hints: dict[events.Hint, None] = {}
         self.dropped_packets = 0
+        self.tree_changed = False
+        self.site_folders: set[str] = set()
+        self.problems: list[str] = []
+        self.proof: events.Proof | None = None
         self.unconfirmed: dict[events.Unconfirmed, None] = {}
         self.dispositions: dict[tuple[str, str], events.Disposed] = {}
         self.call_sites: dict[str, set[str]] = {}
@@ -69,14 +74,22 @@ class Ledger:
             case events.SessionStarted():
                 session = self._session(event.session)
                 session.status, session.explained = None, False
+                self.site_folders.update(event.site_folders)
             case events.Collected():
                 session = self._session(event.session)
                 session.deselected, session.elsewhere = event.deselected, event.elsewhere
+                session.positions |= zip(event.ids, event.positions, strict=False)
                 for test_id in event.ids:
                     session.attempts.setdefault(test_id, ())
             case events.SessionFinished():
                 session = self._session(event.session)
                 session.status, session.explained = event.status, event.explained
+            case events.TreeChanged():
+                self.tree_changed = True
+            case events.Problem():
+                self.problems.append(event.text)
+            case events.Proof():
+                self.proof = event
             case events.Unconfirmed():
                 self.unconfirmed[event] = None
             case events.Disposed():

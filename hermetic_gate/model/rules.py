@@ -50,6 +50,10 @@ def categories(value: object, choices: tuple[str, ...] = CATEGORIES) -> tuple[st
     return tuple(dict.fromkeys(map(values.one_of(*choices), words)))
 
 
+def watched(value: object) -> tuple[str, ...]:
+    return categories(value, ("exec", "fs", "rand", "clock"))
+
+
 def _destination(value: object) -> Destination:
     return destinations.parse(values.text(value))
 

@@ -1,5 +1,6 @@
 """Every setting, once: the settings file, the flags of `gate run` and the docs all follow this table."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from hermetic_gate.model.masking import mask_arguments
 
 class Settings(NamedTuple):
     command: tuple[str, ...] = ()
+    setup: tuple[tuple[str, ...], ...] = ()
     allow_egress: tuple[rules.Grant, ...] = ()
     blackhole: tuple[rules.Grant, ...] = ()
     tolerate: tuple[rules.Toleration, ...] = ()
@@ -27,8 +29,11 @@ class Settings(NamedTuple):
     env: tuple[tuple[str, str], ...] = ()
     expose: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
+    watch: tuple[str, ...] = ()
+    seed: int | None = None
     isolation: str = "namespaces"
     results: str | None = None
+    shard: str | None = None
     keep_runs: int = 20
     machine_class: str | None = None
 
@@ -55,6 +60,7 @@ def _list(
 
 OPTIONS = (
     Option("command", values.command, "What `gate run` runs when it is given no command.", flag=False),
+    Option("setup", values.commands, "What `gate setup` runs: a list of commands.", flag=False),
     _list("allow-egress", rules.grant, "Let these owners reach this destination.", "SELECTOR=DEST"),
     _list("blackhole", rules.grant, "Give these owners silence from this destination.", "SELECTOR=DEST"),
     _list("tolerate", rules.toleration, "List these findings, but do not fail on them.", "SELECTOR=CATEGORY"),
@@ -87,12 +93,17 @@ OPTIONS = (
     _list("expose", values.text, "Show this hidden path, read-only.", "PATH", is_path=True),
     _list("writable", values.text, "Let the command write to this path of the host.", "PATH", is_path=True),
     Option(
+        "watch", rules.watched, "Trace these too: exec, fs, rand, clock or all.", "CATEGORIES", repeats=True
+    ),
+    Option("seed", values.count(0), "Seed the faults, PYTHONHASHSEED, and randomness that is watched.", "N"),
+    Option(
         "isolation",
-        values.one_of("namespaces", "none"),
-        "With none, there is no jail, and its guarantees are unconfirmed.",
-        "namespaces|none",
+        values.one_of("namespaces", "tracer", "none"),
+        "What the weaker two cannot guarantee is unconfirmed.",
+        "namespaces|tracer|none",
     ),
     Option("results", values.text, "Write the results here, not under .gate/runs.", "DIR", is_path=True),
+    Option("shard", values.shard, "Run only the Ith of N stable parts of the tests.", "I/N"),
     Option("keep-runs", values.count(1), "How many runs .gate/runs keeps.", flag=False),
     Option("machine-class", values.text, "The name of this kind of machine.", flag=False),
 )
@@ -129,6 +140,7 @@ def as_record(settings: Settings) -> dict[str, Any]:
     """The settings as they go into results: plain JSON, with no credential and no variable's value."""
     shown = settings._replace(command=tuple(mask_arguments(settings.command)))
     record = {option.key: getattr(shown, option.field) for option in OPTIONS}
+    record["setup"] = tuple(shlex.join(mask_arguments(command)) for command in settings.setup)
     record["env"] = tuple(name for name, _ in settings.env)
     return {
         key: list(map(str, value)) if isinstance(value, tuple) else value for key, value in record.items()

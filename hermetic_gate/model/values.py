@@ -102,3 +102,14 @@ def variables(value: object) -> tuple[tuple[str, str], ...]:
         (variable_name(name), str(item).lower() if isinstance(item, bool) else str(item))
         for name, item in value.items()
     )
+
+
+def commands(value: object) -> tuple[tuple[str, ...], ...]:
+    return list_of(command)(value)
+
+
+def shard(value: object) -> str:
+    match = re.fullmatch(r"([0-9]{1,5}) */ *([0-9]{1,5})", str(value).strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"{value!r} is not a shard such as 1/3, 2/3 or 3/3")
+    return f"{int(match[1])}/{int(match[2])}"

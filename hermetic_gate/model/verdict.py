@@ -4,16 +4,13 @@ import signal
 from collections import Counter
 from typing import NamedTuple
 
+from hermetic_gate.model.errors import EXIT_FAILED, EXIT_TIMED_OUT, EXIT_UNCONFIRMED
 from hermetic_gate.model.events import Found, RunStarted
 from hermetic_gate.model.findings import VIOLATION, Finding, consolidate
 from hermetic_gate.model.gaps import PYTEST_NO_TESTS, QUARANTINED, Gap, find_gaps
 from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.outcomes import FAILING, OUTCOMES, Test
 from hermetic_gate.model.values import spell_duration
-
-EXIT_FAILED = 1
-EXIT_UNCONFIRMED = 3
-EXIT_TIMED_OUT = 124
 
 _PYTEST_INTERRUPTED = 2
 
@@ -101,6 +98,8 @@ def _why_cut_short(ledger: Ledger) -> str | None:
 
 
 def _problems(ledger: Ledger, test_failed: bool) -> list[str]:
+    if ledger.problems:
+        return ledger.problems
     if ledger.timed_out:
         return [f"the run reached its time limit of {spell_duration(ledger.timed_out.seconds)}"]
     if hang := next((hang for hang, _ in ledger.hangs if hang.phase != "test"), None):

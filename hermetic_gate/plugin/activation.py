@@ -41,6 +41,7 @@ def activate(config: pytest.Config, folder: str) -> None:
         place=f"{sys.executable} in {os.getcwd()}",
         pytest=pytest.__version__,
         python=platform.python_version(),
+        site_folders=[folder for folder in sys.path if folder.endswith("-packages")],
     )
     if not link.is_open:
         return

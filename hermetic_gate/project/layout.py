@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.model.errors import UsageError
-from hermetic_gate.project.settings_file import has_settings
 
 _MARKERS = (
     "pyproject.toml",
@@ -45,10 +44,18 @@ def find_project() -> Project:
     tree = next((folder for folder in around if _git_dir(folder)), None)
     if tree is not None:
         inside = around[: around.index(tree) + 1]
-        return Project(cwd, next(filter(has_settings, inside), tree), tree, _git_paths(tree))
+        return Project(cwd, next(filter(_has_settings, inside[:-1]), tree), tree, _git_paths(tree))
     marked = (folder for folder in around if any(os.path.isfile(folder / name) for name in _MARKERS))
-    root = next(filter(has_settings, around), None) or next(marked, cwd)
+    root = next(filter(_has_settings, around), None) or next(marked, cwd)
     return Project(cwd, root, root, ())
+
+
+def _has_settings(folder: Path) -> bool:
+    from hermetic_gate.project.settings_file import (
+        has_settings,
+    )  # late: at the top of a repository it is not asked
+
+    return has_settings(folder)
 
 
 def _is_shared(folder: Path) -> bool:
@@ -72,10 +79,16 @@ def _git_dir(tree: Path) -> Path | None:
     return next((path.resolve() for path in candidates if os.path.lexists(path / "HEAD")), None)
 
 
-def _git_paths(tree: Path) -> tuple[Path, ...]:
+def common_git_dir(tree: Path) -> Path | None:
     git_dir = _git_dir(tree)
-    assert git_dir is not None
-    common = next(((git_dir / path).resolve() for path in _pointers(git_dir / "commondir")), git_dir)
+    return git_dir and next(
+        ((git_dir / path).resolve() for path in _pointers(git_dir / "commondir")), git_dir
+    )
+
+
+def _git_paths(tree: Path) -> tuple[Path, ...]:
+    git_dir, common = _git_dir(tree), common_git_dir(tree)
+    assert git_dir is not None and common is not None
     objects = common / "objects"
     borrowed = [(objects / path).resolve() for path in _pointers(objects / "info" / "alternates")]
     return tuple(dict.fromkeys(((tree / ".git").resolve(), git_dir, common, *borrowed)))

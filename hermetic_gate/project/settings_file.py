@@ -17,11 +17,15 @@ def has_settings(folder: Path) -> bool:
     return os.path.lexists(folder / "gate.toml") or _pyproject_table(folder) is not None
 
 
-def load_settings(root: Path) -> Settings:
+def load_settings(root: Path, shown_at: Path | None = None) -> Settings:
+    """Paths are relative to `shown_at`, if the jail will have the folder there."""
     own_file, table = root / "gate.toml", _pyproject_table(root)
     if not os.path.lexists(own_file):
         return checked_layer(
-            Settings(), table or {}, lambda key: f"{root}/pyproject.toml: tool.gate.{key}", locator(root)
+            Settings(),
+            table or {},
+            lambda key: f"{root}/pyproject.toml: tool.gate.{key}",
+            locator(shown_at or root),
         )
     if table is not None:
         raise UsageError(f"both {own_file} and [tool.gate] of pyproject.toml hold settings; keep one of them")
@@ -29,7 +33,7 @@ def load_settings(root: Path) -> Settings:
     for wrapper in ("tool", "gate"):
         if isinstance(table.get(wrapper), dict):
             raise UsageError(f"{own_file}: {wrapper}: here the settings go at the top, with no [heading]")
-    return checked_layer(Settings(), table, lambda key: f"{own_file}: {key}", locator(root))
+    return checked_layer(Settings(), table, lambda key: f"{own_file}: {key}", locator(shown_at or root))
 
 
 def checked_layer(

@@ -8,7 +8,7 @@ from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
 from hermetic_gate.project.files import replace_file
 
-FORMATS = {"json": "result_json", "junit": "junit"}
+FORMATS = {"json": "result_json", "junit": "junit", "markdown": "markdown"}
 _FILES = {runs.RESULT: "json", runs.JUNIT: "junit"}
 
 

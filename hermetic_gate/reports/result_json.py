@@ -45,6 +45,7 @@ def _facts(result: Result) -> dict[str, Any]:
         "commit": ledger.tree.commit,
         "tree": ledger.tree.tree,
         "dirty": ledger.tree.dirty,
+        "proof": ledger.proof is not None and ledger.proof.withheld_because is None,
         "machine_class": run.machine_class,
         "isolation": run.settings.get("isolation"),
         "settings": run.settings,

@@ -166,6 +166,14 @@ def _notes(result: Result) -> list[Item]:
     texts = [notice.text for notice in ledger.notices if not notice.warning]
     if result.verdict == "unconfirmed" and any(not gap.accepted and gap.kind for gap in result.unconfirmed):
         texts.append("mend the skips, or accept them: gate register accept SELECTOR|--all --note TEXT")
+    if ledger.proof and result.verdict == "passed":
+        because = ledger.proof.withheld_because
+        if because is None or not because.startswith("`command`"):
+            texts.append(
+                f"this run is no proof for a push: {because}"
+                if because
+                else "this run proves its tree for a push"
+            )
     if ledger.dropped_packets:
         texts.append(
             f"{ledger.dropped_packets:,} packets were dropped unread: they were denied, but are not named"

@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from hermetic_gate.model import events
 from hermetic_gate.model.findings import NOTE
 from hermetic_gate.model.owners import Owner
 from hermetic_gate.model.policy import Caller
 from hermetic_gate.project.git import StatusQuery, TreeState
+from hermetic_gate.register import store
 from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.runners import Message, Runner
 
@@ -20,42 +22,52 @@ Stamps = dict[str, tuple[int, int, int] | None]
 
 
 class Leftovers:
-    def __init__(self, context: Context, tree: Path, home: Path, home_inside: str) -> None:
+    def __init__(self, context: Context, home: Path, home_inside: str) -> None:
         self._context = context
-        self._tree = tree
+        self._tree = context.project.tree
         self._home = home
         self._home_inside = home_inside
-        self._query = StatusQuery(tree) if context.project.git_paths else None
+        self._query = (
+            StatusQuery(self._tree) if context.project.git_paths and not context.request.checkout else None
+        )
         self._furniture = _stamps(home, _files_in(home))
         self._dirty: Stamps = {}
         self._writers: dict[str, Owner | None] = {}
-        self.before: TreeState | None = None
+        self._before: TreeState | None = None
 
     def wait_for_baseline(self) -> None:
-        self.before = self._query.answer() if self._query else None
-        if self.before:
-            self._dirty = _stamps(self._tree, self.before.changed | self.before.untracked)
+        self._before = self._query.answer() if self._query else None
+        if self._before:
+            dirt = self._before.changed | self._before.untracked
+            self._dirty = _stamps(self._tree, dirt)
+            register = os.path.relpath(self._context.project.root / store.NAME, self._tree)
+            if not self._context.journal.ledger.round:
+                read = events.TreeRead(
+                    self._before.commit, bool(dirt), self._before.tree, bool(dirt - {register})
+                )
+                self._context.journal.add(read)
 
     def hear_write(self, runner: Runner, said: Message) -> None:
         if len(self._writers) < _MOST_WRITES:
             self._writers[os.path.normpath(said["path"])] = self._context.owners.tagged(said["tag"])
 
-    def report(self) -> TreeState | None:
-        """Returns the state that the tree is left in."""
-        query = StatusQuery(self._tree) if self.before else None
+    def report(self) -> None:
+        """A commit's copy is thrown away, so what was left there concerns no one."""
+        query = StatusQuery(self._tree) if self._before else None
         written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
         self._note(self._home, self._home_inside, "~/", written, "home")
         after = query.answer() if query else None
-        if self.before and after:
+        if self._before and after:
             changed = _changed(
                 self._dirty, _stamps(self._tree, {*after.changed, *after.untracked, *self._dirty})
             )
-            untracked = (after.untracked | self.before.untracked) - after.changed
-            inside = str(self._context.project.tree)
+            untracked = (after.untracked | self._before.untracked) - after.changed
+            inside = str(self._tree)
             self._note(self._tree, inside, "", [path for path in changed if path not in untracked], "changed")
             left = [path for path in changed if path in after.untracked and not self._is_expected(path)]
             self._note(self._tree, inside, "", left, "left")
-        return after
+            if after.commit != self._before.commit or left or not untracked.issuperset(changed):
+                self._context.journal.add(events.TreeChanged())
 
     def _is_expected(self, path: str) -> bool:
         return "__pycache__/" in path or (self._tree / path).is_relative_to(self._context.journal.folder)

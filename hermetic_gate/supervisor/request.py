@@ -1,9 +1,12 @@
 """What a run is asked to do, beyond its settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from hermetic_gate.jail.view import Checkout
+from hermetic_gate.model.events import Event
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.layout import Project
 from hermetic_gate.register.entries import Entry
 
@@ -15,3 +18,5 @@ class Request(NamedTuple):
     writes_register: bool = True
     quiet: bool = False  # one of many: the output goes only to the log, and `.gate/latest` stays as it is
     wanted: Callable[[str], bool] | None = None  # the tests to run, if not all
+    checkout: Checkout | None = None  # shown in place of the work tree
+    conclude: Callable[[Result], Iterable[Event]] = lambda _: ()  # has the last word before the reports

@@ -12,7 +12,6 @@ from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.model import events
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import SESSION
-from hermetic_gate.register import store
 from hermetic_gate.supervisor import strays
 from hermetic_gate.supervisor.command import Command
 from hermetic_gate.supervisor.context import Context
@@ -53,22 +52,16 @@ class Round:
     def _build(self, stack: contextlib.ExitStack) -> None:
         context, loop = self._context, self._context.loop
         scratch = stack.enter_context(scratch_folder(context.project.tree))
-        plan = prepare(context.project, context.settings, scratch)
+        plan = prepare(context.project, context.settings, scratch, context.request.checkout)
         self._output = stack.enter_context(Output(loop, self._hear_output, context.request.quiet))
         jail = self._jail = stack.enter_context(Jail(plan, self._output.streams))
-        self._leftovers = Leftovers(context, context.project.tree, scratch.home, plan.environ["HOME"])
+        self._leftovers = Leftovers(context, scratch.home, plan.environ["HOME"])
         self._others = OtherRunners(context, plan)
         stack.callback(context.owners.on_end.clear)
         self._leftovers.wait_for_baseline()
         if not self._journal.ledger.round:
             removed = os.environ.keys() - plan.environ.keys()
             self._journal.add(events.EnvironmentBuilt(sorted(plan.environ), sorted(removed)))
-            if state := self._leftovers.before:
-                dirt = state.changed | state.untracked
-                register = os.path.relpath(context.project.root / store.NAME, context.project.tree)
-                self._journal.add(
-                    events.TreeRead(state.commit, state.dirty, state.tree, bool(dirt - {register}))
-                )
         jail.wait_until_built()
         for notice in jail.notices:
             self._journal.add(events.Notice(notice))

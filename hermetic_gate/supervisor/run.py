@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import os
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -55,8 +56,16 @@ def run_and_report(request: Request) -> Finished:
         result = _conclude(request, journal)
     if not request.quiet:
         runs.prune(project.root, settings.keep_runs)
-        say(summarise(result, journal.folder, has_colour(2)))
+        announce(result, journal.folder)
     return Finished(result, journal.folder)
+
+
+def announce(result: Result, folder: Path) -> None:
+    say(summarise(result, folder, has_colour(2)))
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from hermetic_gate.reports.github import publish
+
+        publish(result)
 
 
 def _begin(request: Request, journal: Journal) -> None:
@@ -71,8 +80,15 @@ def _begin(request: Request, journal: Journal) -> None:
             machine_class=machine_class(settings.machine_class),
             settings=as_record(settings),
             version=__version__,
+            began=time.time(),
         )
     )
+    if checkout := request.checkout:
+        merged_tree = checkout.merge_of[1] if checkout.merge_of else None
+        journal.add(events.TreeRead(checkout.commit, False, checkout.tree, False, merged_tree))
+        if settings.isolation != "namespaces":
+            reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
+            journal.add(events.GuaranteeMissing("commit", reason))
     if journal.moved:
         journal.add(events.Notice(journal.moved))
     for name, reason in GUARANTEES.items() if settings.isolation == "none" else ():
@@ -85,7 +101,7 @@ def _check_prerequisites(context: Context) -> None:
     from hermetic_gate.supervisor.prerequisites import find_missing
 
     with scratch_folder(context.project.tree) as scratch:
-        plan = prepare(context.project, context.settings, scratch)
+        plan = prepare(context.project, context.settings, scratch, context.request.checkout)
         missing = find_missing(plan, str(context.project.root), context.settings.require)
     for name, reason in missing.items():
         context.journal.add(events.Unconfirmed(name, "missing-prerequisite", reason))
@@ -129,12 +145,19 @@ def _conclude(request: Request, journal: Journal) -> Result:
         for event in standing(request.register, result, datetime.date.today()):
             journal.add(event)
         result = judge(journal.ledger) if journal.ledger.dispositions else result
+    for event in request.conclude(result):  # before the register's news makes the tree dirty
+        journal.add(event)
     if request.writes_register and result.verdict != "refused":
         try:
             if news := record(request.project.root, [result], request.register):
                 journal.add(events.Notice(describe(news)))
         except UsageError as error:
             journal.add(events.Notice(f"{error}; `gate register update` tries again", warning=True))
+    return write_out(journal, result)
+
+
+def write_out(journal: Journal, result: Result) -> Result:
+    """A result that cannot be stored is not `passed`."""
     journal.secure()
     try:
         result = judge(journal.ledger) if "record" in journal.ledger.missing_guarantees else result

@@ -118,7 +118,9 @@ class Runners:
         context = self._context
         session = hello["session"] or context.selection.session_number(hello["place"])
         if not hello["session"]:
-            self._journal.add(events.SessionStarted(session, hello["pytest"], hello["python"]))
+            self._journal.add(
+                events.SessionStarted(session, hello["pytest"], hello["python"], hello["site_folders"])
+            )
         context.runners_so_far += 1
         runner = Runner(context.runners_so_far, session, hello["worker"], hello["pid"], connection)
         with contextlib.suppress(AttributeError, OSError):  # not Linux, or gone already
@@ -190,8 +192,11 @@ class Runners:
         orders = self._context.selection.orders(runner.session, said)
         if self._is_news(runner, None):
             omitted = set(orders["omit"])
-            kept = [each for each in said["ids"] if each not in omitted]
-            self._record(runner, said | {"ids": kept, "elsewhere": len(omitted)})
+            kept = {each: place for place, each in enumerate(said["ids"]) if each not in omitted}
+            positions = list(kept.values()) if self._context.settings.shard else []
+            self._record(
+                runner, said | {"ids": list(kept), "elsewhere": len(omitted), "positions": positions}
+            )
         self._enter(runner, "collection")
         runner.connection.reply(**orders)
 
@@ -225,7 +230,6 @@ class Runners:
             # A script around pytest must go on to its other steps, or its status could not be judged.
             runner.is_explained = is_explained and runner.pid == self.command_pid
             ran_nothing = status == PYTEST_NO_TESTS and selection.was_narrowed(runner.session)
-            ran_nothing &= runner.session in selection.only or self._context.request.wanted is not None
             runner.connection.reply(excused=ran_nothing or (is_explained and not runner.is_explained))
 
         self._context.loop.post(answer)

@@ -1,5 +1,6 @@
 """Which of the collected tests run in this round, and on what terms."""
 
+import hashlib
 import math
 import shlex
 from collections import Counter
@@ -61,7 +62,7 @@ class Selection:
 
     def was_narrowed(self, session: int) -> bool:
         """Whether gate itself is why pytest had nothing to run."""
-        return bool(self._ledger.sessions[session].attempts or self._ledger.sessions[session].elsewhere)
+        return bool(self._ledger.sessions[session].elsewhere or self.only.get(session) is not None)
 
     def only_quarantine_failed(self, session: int) -> bool:
         failed = self._failed(session)
@@ -111,6 +112,11 @@ class Selection:
     def _runs(self, session: int, test_id: str) -> bool:
         if session in self.only:
             return test_id in self.only[session]
+        if self._settings.shard:  # by the id alone, so that no other test's coming or going moves this one
+            index, total = map(int, self._settings.shard.split("/"))
+            digest = hashlib.sha256(test_id.encode(errors="backslashreplace")).digest()
+            if int.from_bytes(digest[:8]) % total != index - 1:
+                return False
         return self._wanted is None or self._wanted(test_id)
 
     def _read_terms(self, test_id: str, marks: dict[str, list[Any]]) -> None:

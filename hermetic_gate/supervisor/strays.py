@@ -1,5 +1,6 @@
 """Name and end the processes that outlive their owner."""
 
+import math
 import re
 import signal
 import time
@@ -92,7 +93,8 @@ class Strays:
 
     def _look(self) -> None:
         long_ago = time.monotonic() - _WORTH_A_NOTE
-        left = self._left(lambda owner: owner.ended is not None and owner.ended < long_ago)
+        # An xdist worker that has finished waits for the others.
+        left = self._left(lambda owner: (owner.ended or math.inf) < long_ago and owner.name != SESSION)
         for pid in left:
             caller = None if pid in self._lingering else self._processes.caller(pid, long_ago, False)
             if caller and caller.owner not in self._excused and not self._is_innocent(pid):

@@ -1,0 +1,70 @@
+"""`gate attest`"""
+
+import shlex
+
+import click
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.verdict import judge
+from hermetic_gate.project.layout import Project, find_project
+from hermetic_gate.project.machine import machine_class
+from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.project.settings_file import load_settings
+from hermetic_gate.push.repository import Commit, resolve
+from hermetic_gate.push.witnesses import STAGES, Witness, add_witness, now
+from hermetic_gate.reports.console import say
+
+
+@click.command()
+@click.argument("stage", type=click.Choice(STAGES))
+@click.argument("run", required=False)
+@click.option("--results", metavar="DIR", help="The same as RUN.")
+@click.option("--commit", "revision", default="HEAD", show_default=True, metavar="REV")
+@click.option("--note", metavar="TEXT", help="For review: who looked, or where.")
+@click.option("--failed", is_flag=True, help="For review: it was turned down.")
+@click.option("--unavailable", metavar="REASON", help="The stage cannot be had. This is never a pass.")
+def attest(
+    stage: str,
+    run: str | None,
+    results: str | None,
+    revision: str,
+    note: str | None,
+    failed: bool,
+    unavailable: str | None,
+) -> None:
+    """Record a stage's evidence for a commit: RUN (an id or a results folder), a note, or its absence.
+
+    \b
+    Example:
+      gate attest ci downloaded-results/
+    """
+    project, run = find_project(), run or results
+    commit = resolve(project, revision)
+    witness = Witness(stage, "unconfirmed", machine_class(load_settings(project.root).machine_class), now())
+    if run and not unavailable and not failed:
+        witness = _from_run(project, commit, stage, run)
+    elif unavailable and not run and not failed:
+        witness = witness._replace(detail=f"unavailable: {unavailable}", unavailable=True)
+    elif note and note.strip() and stage == "review" and not run and not unavailable:
+        witness = witness._replace(status="failed" if failed else "passed", detail=note)
+    else:
+        raise UsageError(
+            f"{stage} takes one of: {'--note TEXT' if stage == 'review' else 'a results folder'}, --unavailable REASON"
+        )
+    add_witness(project, commit.tree, witness)
+    say(f"gate: {stage} of {commit.id[:12]} is recorded as {witness.status}")
+
+
+def _from_run(project: Project, commit: Commit, stage: str, name: str) -> Witness:
+    result = judge(load_run(find_run(project.root, name)))
+    run, tree = result.run, result.ledger.tree
+    if commit.tree != (tree.merged_tree if stage == "train" and tree.merged_tree else tree.tree):
+        tested = f"commit {tree.commit[:12]}" if tree.commit else "no commit"
+        raise UsageError(f"run {run.id} is for another tree: it tested {tested}, not {commit.id[:12]}")
+    if tree.dirty:
+        raise UsageError(f"run {run.id} is for another tree: it had changes that were not committed")
+    shard = run.settings.get("shard")
+    is_part = shard not in (None, "1/1") and result.verdict == "passed"
+    status = "unconfirmed" if is_part or result.verdict == "refused" else result.verdict
+    detail = f"only shard {shard}; join them with `gate merge`" if is_part else shlex.join(run.command)
+    return Witness(stage, status, run.machine_class, run.time, detail, run.id)

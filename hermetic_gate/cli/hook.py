@@ -1,0 +1,52 @@
+"""`gate hook`"""
+
+import click
+
+from hermetic_gate.project.layout import find_project
+from hermetic_gate.push import installing
+from hermetic_gate.push.pre_push import pre_push
+from hermetic_gate.reports.console import say
+
+
+@click.group()
+def hook() -> None:
+    """The pre-push hook, which tests the commits that are pushed.
+
+    \b
+    Example:
+      gate hook install
+    """
+
+
+@hook.command()
+def install() -> None:
+    """Install the hook for every worktree of this repository. A hook that is there keeps running.
+
+    \b
+    Example:
+      gate hook install
+    """
+    say(f"gate: {installing.install(find_project())}")
+
+
+@hook.command()
+def uninstall() -> None:
+    """Remove the hook, and put back the one that was there before.
+
+    \b
+    Example:
+      gate hook uninstall
+    """
+    say(f"gate: {installing.uninstall(find_project())}")
+
+
+@hook.command("pre-push")
+@click.argument("remote", nargs=-1)
+def pre_push_(remote: tuple[str, ...]) -> int:
+    """Judge each distinct tree that Git names on standard input, unless it has a proof.
+
+    \b
+    Example, as a line of a hook of your own:
+      gate hook pre-push "$@" || exit
+    """
+    return pre_push()

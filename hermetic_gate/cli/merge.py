@@ -1,0 +1,49 @@
+"""`gate merge`"""
+
+import contextlib
+import os
+
+import click
+
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.verdict import judge
+from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.push.merging import merge as merged_events
+from hermetic_gate.register.store import load_register
+from hermetic_gate.register.updating import describe, record
+from hermetic_gate.supervisor.journal import Journal
+from hermetic_gate.supervisor.run import announce, write_out
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="DIR...", type=click.Path())
+@click.option(
+    "--results", metavar="DIR", type=click.Path(), help="Write the results here, not under .gate/runs."
+)
+def merge(runs: tuple[str, ...], results: str | None) -> int:
+    """Join the results of shards or machines, judge the whole, and update the register.
+
+    It exits as `gate run` does.
+
+    \b
+    Example:
+      gate merge shard-1 shard-2 shard-3 --results merged
+    """
+    root = find_project().root
+    folders = [find_run(root, name).resolve() for name in runs]
+    if results and os.path.realpath(results) in map(str, folders):
+        raise UsageError(f"--results: {results} is one of the runs to merge")
+    parts = list({part.run.id: part for part in map(judge, map(load_run, folders))}.values())
+    (start, _), *rest = merged_events(parts)
+    assert isinstance(start, events.RunStarted)
+    news = record(root, parts, load_register(root))
+    with contextlib.closing(Journal(root, results and os.path.abspath(results))) as journal:
+        for event, at in [(start._replace(id=journal.id), 0), *rest]:
+            journal.add(event, journal.began + at)
+        if news:
+            journal.add(events.Notice(describe(news)), journal.began)
+        result = write_out(journal, judge(journal.ledger))
+    announce(result, journal.folder)
+    return result.exit_code

@@ -1,0 +1,21 @@
+"""`gate setup`"""
+
+import click
+
+from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.settings_file import load_settings
+from hermetic_gate.push.setup import run_setup
+
+
+@click.command()
+def setup() -> int:
+    """Run the commands of the `setup` setting, outside the jail and with the network.
+
+    The output is also kept in .gate/setup.log.
+
+    \b
+    Example:
+      gate setup && gate run
+    """
+    project = find_project()
+    return run_setup(project, load_settings(project.root))

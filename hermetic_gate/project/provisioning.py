@@ -1,0 +1,67 @@
+"""The record of the last `gate setup`, and the signs that it is needed again."""
+
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hermetic_gate.model.findings import VIOLATION
+from hermetic_gate.model.policy import program_of
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.project.files import replace_file
+
+_LOCK_FILES: tuple[str, ...] = (
+    "*.lock",
+    "*.lockb",
+    "*-lock.json",
+    "*-lock.y*ml",
+    "pylock*.toml",
+    "requirements*.txt",
+)
+_LOCK_FILES += ("requirements/*.txt", "go.sum", "environment.y*ml")
+_REGISTRY = r"pypi|pythonhosted|npmjs|yarnpkg|crates\.|golang|maven|gradle|rubygems|conda\.|nuget|artifactory"
+_INSTALLER = r"pip[\d.]*|uv|poetry|pdm|npm|pnpm|yarn|cargo|go|mvn|gradle|conda|(micro)?mamba"
+
+
+def record_setup(root: Path, record: dict[str, Any]) -> None:
+    replace_file(
+        root / ".gate" / "setup.json", json.dumps({"schema": 1, **record, "locks": _locks(root)}).encode()
+    )
+
+
+def current_setup(root: Path) -> dict[str, Any] | None:
+    """The last setup, if it passed and no lock file has changed since."""
+    record = _last_setup(root)
+    return record if record and record["verdict"] == "passed" and record["locks"] == _locks(root) else None
+
+
+def reminders(root: Path, result: Result) -> Iterator[str]:
+    for found, _ in result.findings:
+        if found.category in ("dns", "network") and found.status == VIOLATION:
+            programs = [program_of(found.argv[start:]) for start in range(3)]
+            if re.search(_REGISTRY, found.target) or any(re.fullmatch(_INSTALLER, each) for each in programs):
+                yield f"{found.target} looks like a package registry; install before the run, with `gate setup`"
+                break
+    if record := _last_setup(root):
+        changed = sorted({name for name, _ in record["locks"].items() ^ _locks(root).items()})
+        if changed:
+            yield f"{', '.join(changed[:3])} changed since the last setup; run `gate setup`"
+
+
+def _last_setup(root: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads((root / ".gate" / "setup.json").read_bytes())
+        return {"time": str(record["time"]), "verdict": record["verdict"], "locks": dict(record["locks"])}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _locks(root: Path) -> dict[str, str]:
+    digests = {}
+    for file in (file for pattern in _LOCK_FILES for file in root.glob(pattern)):
+        with contextlib.suppress(OSError):
+            digests[str(file.relative_to(root))] = hashlib.sha256(file.read_bytes()).hexdigest()
+    return digests

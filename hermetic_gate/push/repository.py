@@ -1,0 +1,66 @@
+"""Questions to Git that must be answered, and gate's folder in the repository."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.model.errors import Refusal, UsageError
+from hermetic_gate.project.git import own_environment
+from hermetic_gate.project.layout import Project, common_git_dir
+
+
+class Commit(NamedTuple):
+    id: str
+    tree: str
+
+
+class GitFailed(UsageError):
+    def __init__(self, arguments: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> None:
+        super().__init__(f"git {' '.join(arguments)} failed: {os.fsdecode(done.stderr).strip()}")
+        self.status, self.output = done.returncode, os.fsdecode(done.stdout)
+
+
+def git(folder: Path, *arguments: str, input: str = "", env: Mapping[str, str] = {}) -> str:
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env=own_environment() | dict(env),
+            input=os.fsencode(input),
+            capture_output=True,
+        )
+    except FileNotFoundError:
+        raise Refusal("git was not found", "Install Git.") from None
+    if done.returncode != 0:
+        raise GitFailed(arguments, done)
+    return os.fsdecode(done.stdout)
+
+
+def peel(project: Project, revisions: Sequence[str]) -> list[Commit | None]:
+    """None for whatever does not lead to a commit, such as a tag on a blob."""
+    store_of(project)
+    asked = "".join(
+        f"{name.replace(chr(10), ' ')}^{{{kind}}}\n" for name in revisions for kind in ("commit", "tree")
+    )
+    answers = git(project.tree, "cat-file", "--batch-check=%(objectname)", input=asked).splitlines()
+    return [
+        None if " " in commit else Commit(commit, tree)
+        for commit, tree in zip(answers[::2], answers[1::2], strict=True)
+    ]
+
+
+def resolve(project: Project, revision: str) -> Commit:
+    (commit,) = peel(project, [revision])
+    if commit is None:
+        raise UsageError(f"{revision!r} is not a commit of {project.tree}")
+    return commit
+
+
+def store_of(project: Project) -> Path:
+    """In the common Git directory, so linked worktrees share it."""
+    common = common_git_dir(project.tree)
+    if common is None:
+        raise UsageError(f"{project.cwd} is not in a Git repository")
+    return common / "gate"

@@ -1,0 +1,75 @@
+"""Each stage's evidence for a commit. It is kept by tree, so a reworded commit keeps it."""
+
+import contextlib
+import json
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.project.layout import Project
+from hermetic_gate.push.repository import store_of
+
+SCHEMA = 1
+STAGES = ("setup", "local", "review", "train", "ci")
+_WORST_FIRST = ("failed", "unconfirmed", "passed")
+
+
+class Witness(NamedTuple):
+    stage: str
+    status: str
+    machine_class: str
+    time: str
+    detail: str = ""
+    run: str | None = None
+    unavailable: bool = False
+
+
+class Stage(NamedTuple):
+    status: str
+    witnesses: list[Witness]  # the ones that count, worst first
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def add_witness(project: Project, tree: str, witness: Witness) -> None:
+    """One write of one line, so that runs at the same time lose nothing. Raises OSError."""
+    file = _file(project, tree)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("ab") as lines:
+        lines.write(b"\n" + json.dumps({"schema": SCHEMA, **witness._asdict()}).encode())
+
+
+def stages_of(project: Project, tree: str) -> dict[str, Stage]:
+    witnesses = []
+    with contextlib.suppress(FileNotFoundError):
+        for line in _file(project, tree).read_bytes().splitlines():
+            with contextlib.suppress(
+                ValueError, TypeError, AttributeError
+            ):  # a line that a full disk cut short
+                witnesses.append(
+                    Witness(**{k: v for k, v in json.loads(line).items() if k in Witness._fields})
+                )
+    witnesses.sort(key=lambda witness: witness.time)
+    return {stage: _judge([witness for witness in witnesses if witness.stage == stage]) for stage in STAGES}
+
+
+def _judge(witnesses: list[Witness]) -> Stage:
+    """Each machine class has its last word, and only a pass there takes back its failure."""
+    last: dict[str, Witness] = {}
+    for witness in (witness for witness in witnesses if not witness.unavailable):
+        before = last.get(witness.machine_class)
+        if not (before and before.status == "failed" and witness.status == "unconfirmed"):
+            last[witness.machine_class] = witness
+    counting = [*last.values(), *(witness for witness in witnesses[-1:] if witness.unavailable)]
+    counting.sort(
+        key=lambda witness: _WORST_FIRST.index(witness.status) if witness.status in _WORST_FIRST else 0
+    )
+    return Stage(counting[0].status if counting else "unconfirmed", counting)
+
+
+def _file(project: Project, tree: str) -> Path:
+    place = os.path.relpath(project.root, project.tree)
+    return store_of(project) / "witnesses" / place / f"{tree}.jsonl"
