@@ -9,6 +9,7 @@ from hermetic_gate import __version__
 COMMANDS = {
     "run": "Run a command in the jail, and judge it.",
     "report": "Show a run again.",
+    "audit": "List where the code can leak, without running it.",
     "register": "Work with flake_register.yaml.",
     "init": "Write starting settings and an empty register.",
     "setup": "Run the provisioning commands, with the network.",

@@ -1,0 +1,1 @@
+"""List where Python code can leak, from its syntax tree. Nothing is imported or run."""
