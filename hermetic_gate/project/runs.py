@@ -15,6 +15,7 @@ EVENTS = "events.jsonl"
 OUTPUT = "output.log"
 RESULT = "result.json"
 JUNIT = "junit.xml"
+REPORT = "report.html"
 
 
 def new_run_id() -> str:
@@ -36,7 +37,7 @@ def make_run_folder(root: Path, run_id: str, chosen: Path | None, is_latest: boo
         folder.mkdir(parents=True, exist_ok=True)
     elif not chosen.is_dir():
         _make_ignored(chosen)
-    for stale in (RESULT, JUNIT):
+    for stale in (RESULT, JUNIT, REPORT):
         (folder / stale).unlink(missing_ok=True)
     if not is_latest:
         return folder

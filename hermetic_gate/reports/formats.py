@@ -8,8 +8,8 @@ from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
 from hermetic_gate.project.files import replace_file
 
-FORMATS = {"json": "result_json", "junit": "junit", "markdown": "markdown"}
-_FILES = {runs.RESULT: "json", runs.JUNIT: "junit"}
+FORMATS = {"json": "result_json", "junit": "junit", "markdown": "markdown", "html": "html"}
+_FILES = {runs.RESULT: "json", runs.JUNIT: "junit", runs.REPORT: "html"}
 
 
 def render(result: Result, form: str) -> str:
