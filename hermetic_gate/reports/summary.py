@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from hermetic_gate.model.verdict import Result
+from hermetic_gate.project.runs import REPORT
 from hermetic_gate.reports.console import paint, plain
 from hermetic_gate.reports.sections import Section, headline, sections
 
@@ -21,7 +22,7 @@ def summarise(result: Result, folder: Path | None, colour: bool, everything: boo
     blocks = [
         [" · ".join((f"gate: {verdict}", *headline(result)))],
         *(_lay_out(section, limit, colour) for section in found),
-        [f"Results: {plain(_spell(folder))}"] if folder else [],
+        [f"Report: {plain(_spell(folder / REPORT))}"] if folder and (folder / REPORT).exists() else [],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
