@@ -32,8 +32,14 @@ class Streams(NamedTuple):
 
 class Init:
     def __init__(
-        self, plan: Plan, channel: Channel, streams: Streams, signal_all: Callable[[int], None]
+        self,
+        plan: Plan,
+        channel: Channel,
+        streams: Streams,
+        signal_all: Callable[[int], None],
+        before_exec: Callable[[], None],
     ) -> None:
+        self._before_exec = before_exec
         self.channel = channel
         self._plan = plan
         self._streams = streams
@@ -41,7 +47,7 @@ class Init:
         self._terminal: int | None = None
         self._command = 0
 
-    def run(self, fds: dict[str, int], notices: list[str], before_exec: Callable[[], None]) -> None:
+    def run(self, fds: dict[str, int], notices: list[str], drop_privileges: Callable[[], None]) -> None:
         os.setsid()
         if self._streams.terminal:
             with step("open a terminal"):
@@ -59,24 +65,24 @@ class Init:
         os.set_blocking(wake, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        self._start_command(before_exec)
+        self._start_command(drop_privileges)
         try:
             self._serve(woken)
         finally:
             self._signal_all(signal.SIGKILL)
 
-    def _start_command(self, before_exec: Callable[[], None]) -> None:
+    def _start_command(self, drop_privileges: Callable[[], None]) -> None:
         failure, report = os.pipe()
         self._command = os.fork()
         if self._command == 0:
-            self._become_command(before_exec, report)
+            self._become_command(drop_privileges, report)
         for fd in {report, *self._streams.pipes.values()}:
             os.close(fd)
         number = os.read(failure, 16)
         os.close(failure)
         self.channel.send("started", pid=self._command, errno=int(number or 0))
 
-    def _become_command(self, before_exec: Callable[[], None], report: int) -> NoReturn:
+    def _become_command(self, drop_privileges: Callable[[], None], report: int) -> NoReturn:
         try:
             os.setpgid(0, 0)  # a test that signals its own group reaches nothing of gate's
             if self._terminal is not None:
@@ -89,8 +95,9 @@ class Init:
             for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
                 signal.signal(number, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, ())
-            before_exec()
+            drop_privileges()
             resource.setrlimit(resource.RLIMIT_NOFILE, FILE_LIMIT)
+            self._before_exec()
             self._execute()
         except OSError as error:
             os.write(report, str(error.errno).encode())

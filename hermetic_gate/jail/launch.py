@@ -22,8 +22,9 @@ from hermetic_gate.model.owners import Owners
 class Jail:
     """Leaving the block kills whatever is left in the jail, and waits until it is gone."""
 
-    def __init__(self, plan: Plan, streams: Streams) -> None:
+    def __init__(self, plan: Plan, streams: Streams, before_exec: Callable[[], None] = lambda: None) -> None:
         self.plan = plan
+        self._before_exec = before_exec
         self.fds: dict[str, int] = {}  # made inside, for gate to use from outside
         self.notices: list[str] = []
         self.command_pid = 0
@@ -107,7 +108,7 @@ class Jail:
             raise StepRefused("find Linux's /proc", errno.ENOSYS)
         from hermetic_gate.jail import identity, namespaces
 
-        init = Init(self.plan, self._init_end, self._streams, signal_all=_signal_namespace)
+        init = Init(self.plan, self._init_end, self._streams, _signal_namespace, self._before_exec)
         self._fork(
             self._launcher_end,
             lambda: namespaces.run_launcher(self.plan, self._launcher_end, init, self._let_go),
@@ -118,10 +119,16 @@ class Jail:
         self._launcher.send("mapped")
 
     def _fork_unjailed(self) -> None:
-        from hermetic_gate.jail.unjailed import signal_descendants
+        from hermetic_gate.jail.unjailed import adopt_orphans, signal_descendants
 
-        init = Init(self.plan, self._init_end, self._streams, signal_all=signal_descendants)
-        self._fork(self._init_end, lambda: init.run({}, [], before_exec=lambda: None))
+        init = Init(self.plan, self._init_end, self._streams, signal_descendants, self._before_exec)
+
+        def run_init() -> None:
+            if self.plan.isolation == "tracer":
+                adopt_orphans()
+            init.run({}, [], drop_privileges=lambda: None)
+
+        self._fork(self._init_end, run_init)
 
     def _fork(self, reports_on: Channel, main: Callable[[], None]) -> None:
         def in_child() -> None:

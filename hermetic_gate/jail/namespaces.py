@@ -42,7 +42,7 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
         notices = build_filesystem(plan.view.mounts(), plan.scratch.stage)
         libc.prctl(libc.PR_SET_DUMPABLE, 0)  # its /proc entry would show the caller's whole environment
         processes = {"proc": os.open("/proc", os.O_RDONLY)}
-        init.run(processes, notices, before_exec=lambda: identity.limit_capabilities(bounding_set))
+        init.run(processes, notices, drop_privileges=lambda: identity.limit_capabilities(bounding_set))
 
     # The launcher stays in the host's mount namespace, where pyroute2 can be imported while init mounts.
     init_pid = fork(init.channel, run_init)

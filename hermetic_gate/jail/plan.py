@@ -1,6 +1,7 @@
 """From settings to a plan: everything about a jail, decided before any namespace exists."""
 
 import os
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from hermetic_gate.jail.home import furnish_home
 from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import find_toolchains
-from hermetic_gate.jail.view import Checkout, View
+from hermetic_gate.jail.view import Bind, Checkout, View
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.layout import Project
 
@@ -31,6 +32,20 @@ class Plan(NamedTuple):
     openings: Openings
 
 
+def missing_guarantees(isolation: str) -> dict[str, str]:
+    if isolation != "tracer" or sys.platform != "linux":
+        return GUARANTEES if isolation == "none" else {}
+    from hermetic_gate.linux import landlock
+
+    partly = "the home's dot-entries could be read, and /tmp, the Git directory and tools' caches written"
+    return {
+        "loopback": "the host's services on the loopback could be reached, and its ports were shared",
+        "files": partly
+        if landlock.is_usable()
+        else "the kernel has no Landlock, so the host's files could be written",
+    }
+
+
 def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Checkout | None = None) -> Plan:
     """Plan a jail, and fill its scratch folder."""
     jailed = settings.isolation == "namespaces"
@@ -46,6 +61,8 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
     openings = plan_openings(settings, scratch.path)
     if jailed:
         filesystem.finish(view, settings, openings, injection.carriers(toolchains.stdlibs))
+    for path in map(Path, settings.writable if settings.isolation == "tracer" else ()):
+        view.add(Bind(path, writable=True))  # Landlock's rules are read from the view
     if jailed and checkout:
         view.replace_tree(project.tree, checkout.mounts)
     # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
@@ -63,6 +80,10 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
             folder = scratch.home / (relative if os.path.isdir(real) else relative.parent)
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
+    if settings.isolation == "tracer":
+        environ.setdefault("TMPDIR", str(scratch.tmp))
+    if settings.seed is not None and "PYTHONHASHSEED" not in named:
+        environ["PYTHONHASHSEED"] = str(settings.seed % (1 << 32))
     environ |= injection.variables(environ, gate_folder, environment.set_by_gate(toolchains.variables))
     return Plan(
         settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names, openings

@@ -33,11 +33,11 @@ class Processes:
     def from_host(self, pid: int) -> int | None:
         if self._members:
             return pid
-        match = re.search(r"^NSpid:\s*\d+\s+(\d+)", _read(f"/proc/{pid}/status"), re.MULTILINE)
+        match = re.search(r"^NSpid:\s*\d+\s+(\d+)", read_text(f"/proc/{pid}/status"), re.MULTILINE)
         return int(match[1]) if match else None
 
     def read(self, pid: int, name: str) -> str:
-        return _read(f"{self.root}/{pid}/{name}")
+        return read_text(f"{self.root}/{pid}/{name}")
 
     def names_in(self, pid: int, folder: str) -> list[str]:
         try:
@@ -78,8 +78,7 @@ class Processes:
             return self._owners.at(runner, moment) or self._owners.outside
         # A parent decides if the tag is unknown: a nested gate or the program itself has changed it.
         for each in self._lineage(pid):
-            match = _TAG.search(self.read(each, "limits"))
-            if owner := self._owners.tagged(int(match[1]) if match else None):
+            if owner := self._owners.tagged(read_tag(f"{self.root}/{each}")):
                 return owner
         return self._owners.outside
 
@@ -102,7 +101,12 @@ class Processes:
             pid = self.stat(pid, 4)
 
 
-def _read(path: str) -> str:
+def read_tag(process: str) -> int | None:
+    match = _TAG.search(read_text(f"{process}/limits"))
+    return int(match[1]) if match else None
+
+
+def read_text(path: str) -> str:
     try:
         with open(path, "rb", buffering=0) as file:
             return os.fsdecode(file.readall())

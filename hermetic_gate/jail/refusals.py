@@ -12,7 +12,10 @@ from hermetic_gate.model.errors import EXIT_CANNOT_RUN, EXIT_NOT_FOUND, Refusal
 
 OLDEST_KERNEL = (5, 12)
 
-_WEAKER = "To run without a jail, with its guarantees unconfirmed: --isolation none"
+_WEAKER = (
+    "Without namespaces, and with some guarantees unconfirmed: --isolation tracer\n"
+    "With only a scratch HOME and environment: --isolation none"
+)
 _APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"
 
 

@@ -1,4 +1,4 @@
-"""Init for `--isolation none`, which has no PID namespace to lean on. Nothing here needs Linux."""
+"""What init does without a PID namespace. Only adopting orphans needs Linux."""
 
 import contextlib
 import os
@@ -6,8 +6,14 @@ import os
 import psutil
 
 
+def adopt_orphans() -> None:
+    from hermetic_gate.linux import libc
+
+    libc.prctl(libc.PR_SET_CHILD_SUBREAPER, 1)
+
+
 def descendants(init: int) -> list[int]:
-    """Init's session, and what still descends from init. A double fork into a new session escapes."""
+    """Init's session, and what still descends from init. Unless init adopts orphans, a daemon escapes."""
     found = set()
     with contextlib.suppress(psutil.Error):
         found = {child.pid for child in psutil.Process(init).children(recursive=True)}

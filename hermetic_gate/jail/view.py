@@ -97,6 +97,9 @@ class View:
             place = place.rpartition("/")[0]
         return self._mounts.get(place)
 
+    def writable_paths(self) -> list[Path]:
+        return [mount.target for mount in self._mounts.values() if self.is_writable(mount.target)]
+
     def on_host(self, path: str) -> str:
         """Where the host has what the jail has at this path."""
         mount = self.mount_over(path)

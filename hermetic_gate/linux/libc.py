@@ -5,6 +5,7 @@ import os
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.syscall.restype = ctypes.c_long
+_libc.ptrace.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t)
 
 CLONE_NEWNS = 0x00020000
 CLONE_NEWUTS = 0x04000000
@@ -14,8 +15,10 @@ CLONE_NEWPID = 0x20000000
 CLONE_NEWNET = 0x40000000
 
 PR_SET_DUMPABLE = 4
-PR_CAPBSET_READ = 23
+PR_SET_SECCOMP = 22
 PR_CAPBSET_DROP = 24
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
 
 CAP_SETGID = 6
 CAP_SETUID = 7
@@ -42,5 +45,9 @@ def setns(fd: int, kind: int) -> None:
     _checked(_libc.setns(fd, kind))
 
 
-def prctl(option: int, argument: int) -> int:
-    return _checked(_libc.prctl(option, *map(ctypes.c_ulong, (argument, 0, 0, 0))))
+def prctl(option: int, argument: int, second: int = 0) -> int:
+    return _checked(_libc.prctl(option, *map(ctypes.c_ulong, (argument, second, 0, 0))))
+
+
+def ptrace(request: int, tid: int, address: int, data: int) -> None:
+    _checked(_libc.ptrace(request, tid, address, data))

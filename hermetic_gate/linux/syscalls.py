@@ -1,6 +1,7 @@
 """The numbers of the system calls that gate explains or watches."""
 
 import os
+import sys
 
 # x86-64, then AArch64, which lacks the oldest forms.
 _NUMBERS = {
@@ -34,8 +35,28 @@ _NUMBERS = {
     "epoll_pwait": (281, 22),
     "accept4": (288, 242),
     "epoll_pwait2": (441, 441),
+    "truncate": (76, 45),
+    "rename": (82, None),
+    "mkdir": (83, None),
+    "rmdir": (84, None),
+    "creat": (85, None),
+    "unlink": (87, None),
+    "gettimeofday": (96, 169),
+    "ptrace": (101, 117),
+    "prctl": (157, 167),
+    "time": (201, None),
+    "clock_gettime": (228, 113),
+    "mkdirat": (258, 34),
+    "unlinkat": (263, 35),
+    "renameat": (264, 38),
+    "sendmmsg": (307, 269),
+    "renameat2": (316, 276),
+    "getrandom": (318, 278),
+    "io_uring_setup": (425, 425),
 }
-_COLUMN = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine)
+_COLUMN = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine) if sys.platform == "linux" else None
+
+ARCHITECTURE = 0 if _COLUMN is None else (0xC000003E, 0xC00000B7)[_COLUMN]  # as seccomp names it
 
 NUMBER = {
     name: number

@@ -45,7 +45,19 @@ def audit_hook(link: Link, ownership: Ownership) -> Callable[[str, tuple[Any, ..
             frame = frame.f_back
         return fallback
 
+    def call(kind: str) -> None:
+        """For `gate audit`: every line of the project that led here."""
+        frame: FrameType | None = get_frame(1) if link.welcome.get("watched") else None
+        lines = []
+        while frame is not None:
+            if frame.f_code.co_filename.startswith(root) and "-packages/" not in frame.f_code.co_filename:
+                lines.append(f"{frame.f_code.co_filename[len(root) :]}:{frame.f_lineno}")
+            frame = frame.f_back
+        if lines:
+            tell("call", kind=kind, locations=lines)
+
     def dial(host: object, port: object = None, *rest: object) -> None:
+        call("socket")
         host = host.decode("ascii") if isinstance(host, bytes) else host
         if isinstance(host, str) and host not in _LOCAL and not host.startswith("127."):
             tell(
@@ -60,6 +72,7 @@ def audit_hook(link: Link, ownership: Ownership) -> Callable[[str, tuple[Any, ..
             dial(*address)
 
     def spawn(program: Any, *rest: object) -> None:
+        call("spawn")
         tell("spawn", program=os.fsdecode(program))
 
     def write(path: Any, mode: object, flags: int) -> None:
@@ -69,6 +82,10 @@ def audit_hook(link: Link, ownership: Ownership) -> Callable[[str, tuple[Any, ..
                 tell("write", path=path if path.startswith("/") else f"{getcwd()}/{path}")
 
     handlers: dict[str, Callable[..., None]] = {"subprocess.Popen": spawn, "open": write}
+    handlers |= dict.fromkeys(
+        ("os.system", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty"), lambda *_: call("spawn")
+    )
+    handlers |= dict.fromkeys(("socket.__new__", "socket.bind"), lambda *_: call("socket"))
     handlers |= dict.fromkeys(("socket.getaddrinfo", "socket.gethostbyname"), dial)
     handlers |= dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), send)
 

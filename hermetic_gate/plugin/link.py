@@ -44,6 +44,7 @@ class Link:
         self._identity = (0, 0)
         self._pid = 0
         self._unread = b""
+        self._is_connecting = False  # which the audit hook would report, through this very link
         self._lock = threading.RLock()  # a test's threads report what they dial
         self._read, self._write, self._fstat, self._getpid = (
             posix.read,
@@ -65,12 +66,14 @@ class Link:
         self.session = self.welcome.get("session")
 
     def send(self, event: str, **fields: object) -> None:
-        if not self.is_open:
+        if not self.is_open or self._is_connecting:
             return
         try:
             with self._lock:
                 if not self._holds_socket():
+                    self._is_connecting = True
                     self._connect()
+                    self._is_connecting = False
                 self._write_line({"event": event, "time": self._now(), **fields})
         except OSError:
             self._pid = 0

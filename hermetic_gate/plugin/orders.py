@@ -67,6 +67,8 @@ class Orders:
         for mark in item.iter_markers():
             if mark.name == "gate_requires":
                 self._require(item, mark.args)
+                if self.ids[item.nodeid] not in self._errors:
+                    found.setdefault(mark.name, []).extend(map(str, mark.args))
             elif mark.name in _SENT:
                 named = [mark.kwargs[key] for key in ("timeout", "seconds") if key in mark.kwargs]
                 given = [

@@ -62,7 +62,8 @@ def what(found: Found) -> str:
         details.insert(0, str(facts["unavailable"]))
     elif found.status == GRANTED:
         template = "reached {}"
-        details.append(f"{facts.get('bytes_sent', 0):,} bytes out, {facts.get('bytes_received', 0):,} in")
+        if "bytes_sent" in facts:
+            details.append(f"{facts['bytes_sent']:,} bytes out, {facts.get('bytes_received', 0):,} in")
     elif found.category == "fs":
         template = _FILE_CHANGES.get(str(facts.get("change")), "touched {}")
     else:

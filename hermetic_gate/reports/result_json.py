@@ -36,6 +36,9 @@ def _facts(result: Result) -> dict[str, Any]:
         "exit_code": result.exit_code,
         "command_exit_code": result.command_exit_code,
         "seed": run.settings.get("seed"),
+        "promise": "watched-events"
+        if run.settings.get("seed") is not None and "rand" in run.settings.get("watch", ())
+        else "plan",
         "id": run.id,
         "time": run.time,
         "seconds": round(ledger.seconds, 3),

@@ -10,6 +10,7 @@ from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.plan import prepare
 from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.model import events
+from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import SESSION
 from hermetic_gate.supervisor import strays
@@ -24,7 +25,9 @@ from hermetic_gate.supervisor.sightings import Sightings
 from hermetic_gate.supervisor.terminal import Terminal
 
 if TYPE_CHECKING:
+    from hermetic_gate.egress.blame import Blame
     from hermetic_gate.egress.border import Border
+    from hermetic_gate.supervisor.watching import Watching
 
 _STARTS_PYTEST = re.compile(r"(^|^\S*/| -m ?| run )py\.?test(?!.* (--version|--help|-h|--markers)\b)( |$)")
 _MOST_HINTED = 200
@@ -35,6 +38,7 @@ class Round:
         self._context = context
         self._journal = context.journal
         self._border: Border | None = None
+        self._watching: Watching | None = None
         self._sightings = Sightings(lambda lines: context.loop.post(lambda: self._hear_go(lines)))
 
     def play(self) -> bool:
@@ -42,7 +46,10 @@ class Round:
         with contextlib.ExitStack() as stack:
             self._build(stack)
             self._journal.add(events.RoundStarted(self._journal.ledger.round + 1))
-            self._command.start()
+            try:
+                self._command.start()
+            except Refusal as refusal:
+                raise self._watching.explain(refusal) if self._watching else refusal from None
             self._runners.command_pid = self._jail.command_pid
             self._output.start(self._jail.fds.get("terminal"))
             self._see_it_end()
@@ -54,7 +61,12 @@ class Round:
         scratch = stack.enter_context(scratch_folder(context.project.tree))
         plan = prepare(context.project, context.settings, scratch, context.request.checkout)
         self._output = stack.enter_context(Output(loop, self._hear_output, context.request.quiet))
-        jail = self._jail = stack.enter_context(Jail(plan, self._output.streams))
+        if context.settings.watch or plan.isolation == "tracer":
+            from hermetic_gate.supervisor.watching import Watching
+
+            self._watching = Watching(context, plan)
+        before_exec = self._watching.before_exec if self._watching else lambda: None
+        jail = self._jail = stack.enter_context(Jail(plan, self._output.streams, before_exec))
         self._leftovers = Leftovers(context, scratch.home, plan.environ["HOME"])
         self._others = OtherRunners(context, plan)
         stack.callback(context.owners.on_end.clear)
@@ -72,8 +84,10 @@ class Round:
         self._deadlines = Deadlines(context, jail, self._processes, self._runners)
         self._strays = strays.Strays(context, jail, self._processes, self._runners)
         stack.callback(loop.cancel_timers)
-        if context.settings.isolation == "namespaces":
-            self._watch_border()
+        self._watch_border(stack)
+        if self._watching:
+            stack.callback(self._watching.tracer.close)
+            self._watching.start(self._runners)
         terminal = None
         if self._output.streams.terminal:
             terminal = stack.enter_context(
@@ -83,21 +97,37 @@ class Round:
             contextlib.closing(Command(loop, jail, context.signals, terminal))
         )
 
-    def _watch_border(self) -> None:
-        from hermetic_gate.egress.blame import Blame, Dial
-        from hermetic_gate.egress.border import Border
+    def _watch_border(self, stack: contextlib.ExitStack) -> None:
+        context, jail = self._context, self._jail
+        if jail.plan.isolation == "namespaces":
+            from hermetic_gate.egress.border import Border
 
-        context = self._context
-        blame = Blame(context.owners, self._processes, self._runners.drain, context.policy.names_programs)
+            self._border = Border(
+                context.loop, jail.fds, jail.plan.openings, context.policy, context.tally, self._blame()
+            )
+        elif jail.plan.isolation == "tracer" and self._watching:
+            from hermetic_gate.egress.checkpoint import Checkpoint
+            from hermetic_gate.trace.sends import Sends
+
+            checkpoint = Checkpoint(
+                context.loop, context.policy, context.tally, self._blame(), self._watching.caller
+            )
+            stack.callback(context.tally.flush)
+            stack.callback(checkpoint.close)
+            Sends(self._watching.tracer, checkpoint.decide, checkpoint.is_of_interest)
+
+    def _blame(self) -> "Blame":
+        from hermetic_gate.egress.blame import Blame, Dial
+
+        owners = self._context.owners
+        blame = Blame(owners, self._processes, self._runners.drain, self._context.policy.names_programs)
 
         def hear_dial(runner: Runner, said: Message) -> None:
-            if owner := context.owners.tagged(said["tag"]):
+            if owner := owners.tagged(said["tag"]):
                 blame.expect(said["host"], Dial(owner, runner.pid, said["port"], said["location"]))
 
         self._runners.handlers["dial"] = hear_dial
-        self._border = Border(
-            context.loop, self._jail.fds, self._jail.plan.openings, context.policy, context.tally, blame
-        )
+        return blame
 
     def _hear_output(self, stream: int, data: bytes) -> None:
         self._journal.log.write(data)
@@ -135,7 +165,9 @@ class Round:
         ledger = self._journal.ledger
         self._runners.drain()
         self._others.record()
-        if self._context.settings.isolation != "none":
+        if self._watching:
+            self._watching.finish()
+        if self._context.settings.isolation == "namespaces":
             self._suggest_openings()
         if self._border and (lost := self._border.close()):
             self._journal.add(events.PacketsDropped(lost))

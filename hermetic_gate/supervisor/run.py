@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate import __version__
-from hermetic_gate.jail.plan import GUARANTEES, prepare
+from hermetic_gate.jail.plan import missing_guarantees, prepare
 from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
@@ -91,7 +91,7 @@ def _begin(request: Request, journal: Journal) -> None:
             journal.add(events.GuaranteeMissing("commit", reason))
     if journal.moved:
         journal.add(events.Notice(journal.moved))
-    for name, reason in GUARANTEES.items() if settings.isolation == "none" else ():
+    for name, reason in missing_guarantees(settings.isolation).items():
         journal.add(events.GuaranteeMissing(name, reason))
 
 

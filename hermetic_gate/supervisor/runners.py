@@ -74,7 +74,7 @@ class Runners:
         self._context = context
         self._journal = context.journal
         self._owners = context.owners
-        self._processes = processes
+        self.processes = processes
         self._by_connection: dict[Connection, Runner] = {}
         self._salt = int.from_bytes(os.urandom(2)) + 1  # a nested gate's tags are not these
         self._wire = Wire(context.loop, scratch.gate / plugin.SOCKET, self._hear)
@@ -127,7 +127,7 @@ class Runners:
             host_pid = struct.unpack(
                 "3i", connection.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             )[0]
-            runner.pid = self._processes.from_host(host_pid) or runner.pid
+            runner.pid = self.processes.from_host(host_pid) or runner.pid
             runner.pidfd = os.pidfd_open(host_pid)
             context.loop.watch(runner.pidfd, lambda: self._exited(runner))
         runner.first_tag = self._salt << 44 | runner.number << 26
@@ -138,7 +138,12 @@ class Runners:
         settles = bool(context.settings.allow_egress) or context.settings.kill_strays == "test"
         root = str(context.project.root)
         connection.reply(
-            session=session, runner=runner.number, root=root, tags=runner.first_tag, settles=settles
+            session=session,
+            runner=runner.number,
+            root=root,
+            tags=runner.first_tag,
+            settles=settles,
+            watched=bool(context.settings.watch),
         )
 
     def _enter(self, runner: Runner, phase: str, subject: str = "") -> None:
@@ -241,7 +246,7 @@ class Runners:
             self._remove(runner)
 
     def _exited(self, runner: Runner) -> None:
-        status = self._processes.stat(runner.pid, _EXIT_CODE)  # there until its parent reaps it
+        status = self.processes.stat(runner.pid, _EXIT_CODE)  # there until its parent reaps it
         self.drain()
         if runner.pidfd is not None:
             self._context.loop.forget(runner.pidfd)

@@ -20,6 +20,7 @@ _AFTER_PYTEST_TIMEOUT = 5.0  # seconds, so that a longer marker of pytest-timeou
 class Selection:
     def __init__(self, request: Request, policy: Policy, ledger: Ledger) -> None:
         self.bounds: dict[str, float] = {}  # of the tests that have their own
+        self.required: dict[str, list[str]] = {}  # by the markers of each test
         self.known: set[str] = set()  # every collected test, whether or not it is run here
         self.told: set[tuple[int, str | None]] = set()  # what every worker and every round says again
         self.only: dict[int, set[str]] = {}  # for each session of an earlier round, what is left to run
@@ -123,6 +124,8 @@ class Selection:
         for name in marks.keys() & {"gate_tolerate", "gate_timeout", "gate_egress"}:
             if not marks[name]:
                 raise ValueError(f"{name} needs an argument")
+        if "gate_requires" in marks:
+            self.required[test_id] = marks["gate_requires"]
         if "gate_tolerate" in marks:
             self._policy.marked[test_id] = rules.categories(marks["gate_tolerate"])
         theirs = next(iter(marks.get("timeout", ())), None)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.processes import Processes
+from hermetic_gate.model.events import ProcessSeen
 from hermetic_gate.model.findings import NOTE
 from hermetic_gate.model.owners import COLLECTION, SESSION, Owner
 from hermetic_gate.model.policy import Caller
@@ -19,6 +20,7 @@ from hermetic_gate.supervisor.snapshot import command_line, take_snapshot
 GRACE = 1.0  # seconds that a process has to end by itself
 BUSY_GRACE = 2.5  # while it is still runnable: on a busy machine, even exiting takes time
 TERM_GRACE = 1.0
+_MOST_ON_TIMELINE = 200
 _LOOK_EVERY, _POLL = 0.25, 0.02
 _WORTH_A_NOTE = 0.5  # seconds by which a process outlived its owner
 # These serve the interpreter for as long as it lives, whichever test first needed them.
@@ -89,6 +91,11 @@ class Strays:
                 caller = self._processes.caller(process.pid, now, self._context.policy.names_programs)
                 facts = {"age": round(process.age, 2), "process_group": process.group}
                 caller = caller or Caller(process.owner, process.pid, process.argv)
+                if len(self._context.journal.ledger.processes) < _MOST_ON_TIMELINE:
+                    seen = ProcessSeen(
+                        process.owner.name, process.pid, process.command_line[:200], round(process.age, 2)
+                    )
+                    self._context.journal.add(seen)
                 self._context.tally.add("stray", caller, process.command_line, None, 1, **facts)
 
     def _look(self) -> None:

@@ -1,0 +1,180 @@
+"""The border of a run without namespaces: decide each address that the tracer stops.
+
+A datagram socket may later be written to by calls that do not stop, so it is pointed at a socket of
+gate's on the loopback. What arrives there is a lookup to answer, or a finding.
+"""
+
+import contextlib
+import errno
+import ipaddress
+import os
+import re
+import socket
+import time
+from collections.abc import Callable, Sequence
+
+from hermetic_gate.egress.blame import Blame
+from hermetic_gate.egress.dialling import Dialler
+from hermetic_gate.egress.resolver import Query, Resolver, StandIns
+from hermetic_gate.jail import host
+from hermetic_gate.linux import bpf
+from hermetic_gate.loop import Loop
+from hermetic_gate.model.destinations import Destination, spell
+from hermetic_gate.model.findings import GRANTED
+from hermetic_gate.model.policy import Caller, Policy
+from hermetic_gate.model.tally import Tally
+from hermetic_gate.plugin import SOCKET
+from hermetic_gate.trace.sends import Attempt, Decision, Divert, Refuse
+from hermetic_gate.trace.tracees import Tracee
+
+_DNS = 53
+_MOST_SINKS = 512
+_RESOLVERS = re.compile(r"/(nscd|systemd/resolve|avahi-daemon)/")  # a lookup through these would pass unseen
+
+
+class Checkpoint:
+    def __init__(
+        self, loop: Loop, policy: Policy, tally: Tally, blame: Blame, caller_of: Callable[[Tracee], Caller]
+    ) -> None:
+        self._loop = loop
+        self._policy = policy
+        self._tally = tally
+        self._blame = blame
+        self._caller_of = caller_of
+        self._dialler = Dialler(loop)
+        self._resolver = Resolver(policy, tally, self._dialler, self._learn)
+        self._stand_ins = StandIns()
+        self._host_sockets = {
+            str(path) for path in host.unix_sockets() if not path.match(f"run/gate/{SOCKET}")
+        }
+        self._servers = set(
+            re.findall(r"^nameserver\s+([^\s%]+)", host.read("/etc/resolv.conf"), re.M) or ["127.0.0.1"]
+        )
+        self._silent_ports = {port for rule in policy.settings.blackhole for port in rule.destination.ports}
+        self._names: dict[str, list[str]] = {}  # of each address
+        for address, *names in filter(
+            None, (line.partition("#")[0].split() for line in host.read("/etc/hosts").splitlines())
+        ):
+            self._names.setdefault(address, []).extend(map(str.lower, names))
+        self._sinks: dict[Attempt | bool, socket.socket] = {}
+
+    def is_of_interest(self, address: str, port: int | None) -> bool:
+        if port is None:
+            return address.startswith("/") and (
+                bool(_RESOLVERS.search(address)) or os.path.realpath(address) in self._host_sockets
+            )
+        return self._leaves(address, port) or port in self._silent_ports
+
+    def decide(self, attempt: Attempt) -> Decision:
+        _, protocol, address, port = attempt
+        caller = self._caller(attempt.tracee, address)
+        hosts = [*self._names.get(address, ()), address]
+
+        def is_wanted(destination: Destination) -> bool:
+            return any(destination.has(each, port) for each in hosts)
+
+        target = f"unix:{address}" if port is None else spell(hosts[0], port if protocol != "icmp" else None)
+        if protocol == "udp" and port is not None and self._leaves(address, port):
+            return Divert(
+                self._sink(attempt, None if self._policy.is_blackhole(caller, is_wanted) else target)
+            )
+        if protocol == "tcp" and self._policy.is_blackhole(caller, is_wanted):
+            return Divert(self._silence(":" in address))
+        if port is not None and (not self._leaves(address, port) or self._is_own_server(address, port)):
+            return None
+        if protocol != "icmp" and (grant := self._policy.grant(caller, is_wanted)):
+            self._tally.add("network", caller, target, GRANTED, reason=grant.reason, connections=1)
+            return None
+        if port is None:  # as in the jail, where it is hidden
+            return Refuse(errno.ENOENT)
+        self._tally.add("network", caller, target, protocol=protocol)
+        return Refuse(errno.ECONNREFUSED if protocol == "tcp" else errno.EHOSTUNREACH)
+
+    def close(self) -> None:
+        self._loop.run_until(lambda: False, 0)  # for a datagram that was the command's last act
+        self._dialler.close()
+        for key in list(self._sinks):
+            self._drop(key)
+
+    def _leaves(self, address: str, port: int) -> bool:
+        is_local = address.startswith("127.") or address in ("::1", "0.0.0.0", "::")
+        return not is_local or (port == _DNS and address in self._servers)
+
+    def _is_own_server(self, address: str, port: int) -> bool:
+        """A test may dial its own listener by an address of the machine."""
+        rows = (
+            line.split()
+            for table in ("tcp", "tcp6")
+            for line in host.read(f"/proc/net/{table}").splitlines()[1:]
+        )
+        listening = {int(row[9]) for row in rows if row[3] == "0A" and row[1].endswith(f":{port:04X}")}
+        processes = self._blame.processes
+        held = (
+            {inode for pid in processes.pids() for _, inode in processes.inodes(pid, "socket")}
+            if listening
+            else set()
+        )
+        with contextlib.suppress(OSError), _socket(":" in address, socket.SOCK_DGRAM) as probe:
+            probe.bind((address, 0))
+            return bool(listening) and listening <= held
+        return False
+
+    def _caller(self, tracee: Tracee, dialled: str) -> Caller:
+        caller = self._caller_of(tracee)
+        return caller._replace(location=self._blame.name(tracee.pid, dialled, time.monotonic()).location)
+
+    def _learn(self, name: str, real: Sequence[str] | None) -> Sequence[str] | None:
+        """Granted connections go direct, so the caller gets the real addresses."""
+        addresses = real or self._stand_ins.give(name, None)
+        for address in addresses or ():
+            self._names[address] = list(dict.fromkeys([name, *self._names.get(address, ())]))
+        return addresses
+
+    def _sink(self, attempt: Attempt, target: str | None) -> int:
+        if attempt not in self._sinks:
+            sink = self._keep(attempt, _socket(":" in attempt.host, socket.SOCK_DGRAM))
+            is_no_finding = (
+                ipaddress.ip_address(attempt.host).is_multicast or attempt.host == "255.255.255.255"
+            )
+            self._loop.watch(sink, lambda: self._receive(sink, attempt, None if is_no_finding else target))
+        return int(self._sinks[attempt].getsockname()[1])
+
+    def _receive(self, sink: socket.socket, attempt: Attempt, target: str | None) -> None:
+        def reply(payload: bytes) -> None:
+            with contextlib.suppress(OSError):
+                sink.sendto(payload, peer)
+
+        payload, peer = sink.recvfrom(2048)
+        with contextlib.suppress(ValueError):
+            if attempt.port == _DNS:
+                query = Query(payload)
+                if answer := self._resolver.answer_if_local(query):
+                    reply(answer)
+                else:
+                    caller = self._caller(attempt.tracee, query.name)
+                    self._resolver.resolve(query, caller, self._blame.port_wanted(caller, query.name), reply)
+                return
+        if target:
+            self._tally.add("network", self._caller(attempt.tracee, attempt.host), target, protocol="udp")
+
+    def _silence(self, is_v6: bool) -> int:
+        if is_v6 not in self._sinks:
+            listener = self._keep(is_v6, _socket(is_v6, socket.SOCK_STREAM))
+            bpf.attach_filter(listener, [bpf.Op(bpf.RET, 0)])
+            listener.listen()
+        return int(self._sinks[is_v6].getsockname()[1])
+
+    def _keep(self, key: Attempt | bool, sock: socket.socket) -> socket.socket:
+        if len(self._sinks) >= _MOST_SINKS:
+            self._drop(next(iter(self._sinks)))
+        sock.bind(("::1" if sock.family == socket.AF_INET6 else "127.0.0.1", 0))
+        self._sinks[key] = sock
+        return sock
+
+    def _drop(self, key: Attempt | bool) -> None:
+        self._loop.forget(self._sinks[key])
+        self._sinks.pop(key).close()
+
+
+def _socket(is_v6: bool, kind: int) -> socket.socket:
+    return socket.socket(socket.AF_INET6 if is_v6 else socket.AF_INET, kind)

@@ -1,0 +1,1 @@
+"""The tracer: ptrace, with a seccomp filter that stops only the calls that matter."""

@@ -1,0 +1,119 @@
+"""Under `--isolation tracer`: stop each call that names an address, and carry out what is decided about it."""
+
+import errno
+import ipaddress
+import os
+import socket
+import struct
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from hermetic_gate.linux import ptrace
+from hermetic_gate.linux.ptrace import Call
+from hermetic_gate.trace.filters import SENDS
+from hermetic_gate.trace.tracees import Tracee
+from hermetic_gate.trace.tracer import AtExit, Tracer
+
+_MESSAGE_HEADER, _MOST_MESSAGES = 64, 1024
+
+
+class Attempt(NamedTuple):
+    tracee: Tracee
+    protocol: str  # tcp, udp, icmp or unix
+    host: str
+    port: int | None
+
+
+class Refuse(NamedTuple):
+    errno: int
+
+
+class Divert(NamedTuple):
+    """To this port of the loopback."""
+
+    port: int
+
+
+Decision = Refuse | Divert | None
+
+
+class Sends:
+    def __init__(
+        self,
+        tracer: Tracer,
+        decide: Callable[[Attempt], Decision],
+        is_of_interest: Callable[[str, int | None], bool],
+    ) -> None:
+        """`decide` runs in the loop. `is_of_interest` runs in the tracer's thread, and spares most calls that trip."""
+        self._tracer = tracer
+        self._decide = decide
+        self._is_of_interest = is_of_interest
+        for name in SENDS:
+            tracer.handlers[name] = [self._send]
+
+    def _send(self, tid: int, tracee: Tracee, name: str, call: Call) -> AtExit | None:
+        originals: dict[int, bytes] = {}
+
+        def restore(result: int = 0) -> None:
+            for address, original in originals.items():
+                tracee.write(address, original)
+
+        try:
+            for address, size in _addresses(tracee, name, call):
+                raw = tracee.read(address, min(size, 128))
+                decision = (
+                    None
+                    if address in originals
+                    else self._judge(tid, tracee, call.arguments[0] & 0xFFFFFFFF, raw)
+                )
+                if isinstance(decision, Refuse):
+                    restore()
+                    ptrace.skip_call(tid, -decision.errno)
+                    return None
+                if decision:
+                    originals[address] = raw
+                    tracee.write(address, _on_loopback(raw, decision.port))
+        except PermissionError:  # an address that cannot be read might lead anywhere
+            ptrace.skip_call(tid, -errno.EPERM)
+        return restore if originals else None
+
+    def _judge(self, tid: int, tracee: Tracee, fd: int, raw: bytes) -> Decision:
+        family = int.from_bytes(raw[:2], "little")
+        host: str
+        port: int | None
+        if family == socket.AF_UNIX:
+            host, port = os.fsdecode(raw[2:].partition(b"\0")[0]), None
+        elif family == socket.AF_INET and len(raw) >= 8:
+            host, port = socket.inet_ntoa(raw[4:8]), int.from_bytes(raw[2:4])
+        elif family == socket.AF_INET6 and len(raw) >= 24:
+            address = ipaddress.IPv6Address(raw[8:24])
+            host, port = str(address.ipv4_mapped or address), int.from_bytes(raw[2:4])
+        else:
+            return None
+        if not self._is_of_interest(host, port):
+            return None
+        kind = os.getxattr(f"/proc/{tid}/fd/{fd}", "system.sockprotoname").decode().lower()
+        protocol = next((each for each in ("unix", "tcp", "udp") if each in kind), "icmp")
+        return self._tracer.ask(lambda: self._decide(Attempt(tracee, protocol, host, port)))
+
+
+def _addresses(tracee: Tracee, name: str, call: Call) -> Iterator[tuple[int, int]]:
+    """Where each socket address is, and its size."""
+    if name in ("connect", "sendto"):
+        address, size = call.arguments[1:3] if name == "connect" else call.arguments[4:6]
+        yield address, size & 0xFFFFFFFF
+        return
+    for number in range(min(call.arguments[2] & 0xFFFFFFFF, _MOST_MESSAGES) if name == "sendmmsg" else 1):
+        address, size = struct.unpack(
+            "QI", tracee.read(call.arguments[1] + number * _MESSAGE_HEADER, 12).ljust(12, b"\0")
+        )
+        if address:
+            yield address, size
+
+
+def _on_loopback(raw: bytes, port: int) -> bytes:
+    loopback = socket.inet_aton("127.0.0.1")
+    if int.from_bytes(raw[:2], "little") == socket.AF_INET:
+        return raw[:2] + port.to_bytes(2) + loopback
+    is_mapped = ipaddress.IPv6Address(raw[8:24]).ipv4_mapped is not None
+    return raw[:2] + port.to_bytes(2) + raw[4:8] + (raw[8:20] + loopback if is_mapped else (1).to_bytes(16))
