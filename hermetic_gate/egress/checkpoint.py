@@ -16,8 +16,9 @@ from collections.abc import Callable, Sequence
 from hermetic_gate.egress.blame import Blame
 from hermetic_gate.egress.dialling import Dialler
 from hermetic_gate.egress.resolver import Query, Resolver, StandIns
+from hermetic_gate.egress.taps import receive
 from hermetic_gate.jail import host
-from hermetic_gate.linux import bpf
+from hermetic_gate.jail.taps import SO_TIMESTAMPNS
 from hermetic_gate.loop import Loop
 from hermetic_gate.model.destinations import Destination, spell
 from hermetic_gate.model.findings import GRANTED
@@ -34,7 +35,12 @@ _RESOLVERS = re.compile(r"/(nscd|systemd/resolve|avahi-daemon)/")  # a lookup th
 
 class Checkpoint:
     def __init__(
-        self, loop: Loop, policy: Policy, tally: Tally, blame: Blame, caller_of: Callable[[Tracee], Caller]
+        self,
+        loop: Loop,
+        policy: Policy,
+        tally: Tally,
+        blame: Blame,
+        caller_of: Callable[[Tracee, float], Caller],
     ) -> None:
         self._loop = loop
         self._policy = policy
@@ -67,7 +73,7 @@ class Checkpoint:
 
     def decide(self, attempt: Attempt) -> Decision:
         _, protocol, address, port = attempt
-        caller = self._caller(attempt.tracee, address)
+        caller = self._caller(attempt.tracee, address, time.monotonic())
         hosts = [*self._names.get(address, ()), address]
 
         def is_wanted(destination: Destination) -> bool:
@@ -119,9 +125,9 @@ class Checkpoint:
             return bool(listening) and listening <= held
         return False
 
-    def _caller(self, tracee: Tracee, dialled: str) -> Caller:
-        caller = self._caller_of(tracee)
-        return caller._replace(location=self._blame.name(tracee.pid, dialled, time.monotonic()).location)
+    def _caller(self, tracee: Tracee, dialled: str, moment: float) -> Caller:
+        caller = self._caller_of(tracee, moment)
+        return caller._replace(location=self._blame.name(tracee.pid, dialled, moment).location)
 
     def _learn(self, name: str, real: Sequence[str] | None) -> Sequence[str] | None:
         """Granted connections go direct, so the caller gets the real addresses."""
@@ -133,6 +139,7 @@ class Checkpoint:
     def _sink(self, attempt: Attempt, target: str | None) -> int:
         if attempt not in self._sinks:
             sink = self._keep(attempt, _socket(":" in attempt.host, socket.SOCK_DGRAM))
+            sink.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
             is_no_finding = (
                 ipaddress.ip_address(attempt.host).is_multicast or attempt.host == "255.255.255.255"
             )
@@ -144,24 +151,29 @@ class Checkpoint:
             with contextlib.suppress(OSError):
                 sink.sendto(payload, peer)
 
-        payload, peer = sink.recvfrom(2048)
+        payload, moment, peer = receive(sink)
         with contextlib.suppress(ValueError):
             if attempt.port == _DNS:
                 query = Query(payload)
                 if answer := self._resolver.answer_if_local(query):
                     reply(answer)
                 else:
-                    caller = self._caller(attempt.tracee, query.name)
+                    caller = self._caller(attempt.tracee, query.name, moment)
                     self._resolver.resolve(query, caller, self._blame.port_wanted(caller, query.name), reply)
                 return
         if target:
-            self._tally.add("network", self._caller(attempt.tracee, attempt.host), target, protocol="udp")
+            self._tally.add(
+                "network", self._caller(attempt.tracee, attempt.host, moment), target, protocol="udp"
+            )
 
     def _silence(self, is_v6: bool) -> int:
         if is_v6 not in self._sinks:
             listener = self._keep(is_v6, _socket(is_v6, socket.SOCK_STREAM))
-            bpf.attach_filter(listener, [bpf.Op(bpf.RET, 0)])
-            listener.listen()
+            listener.listen(0)
+            with _socket(
+                is_v6, socket.SOCK_STREAM
+            ) as filler:  # a listener whose queue is full answers no SYN
+                filler.connect(listener.getsockname())
         return int(self._sinks[is_v6].getsockname()[1])
 
     def _keep(self, key: Attempt | bool, sock: socket.socket) -> socket.socket:

@@ -6,6 +6,7 @@ import socket
 import struct
 import time
 from collections.abc import Callable
+from typing import Any
 
 from hermetic_gate.egress import packets
 from hermetic_gate.loop import Loop
@@ -13,6 +14,21 @@ from hermetic_gate.loop import Loop
 _SOL_PACKET, _PACKET_STATISTICS = 263, 6
 _A_TURN = 32  # packets handled before the loop looks at its other work
 _MOST_WAITING = 8192
+
+
+def receive(sock: socket.socket) -> tuple[bytes, float, Any]:
+    """A packet, the moment on the monotonic clock at which it was sent, and its sender."""
+    data, stamps, _, sender = sock.recvmsg(2048, 64)
+    seconds, nanoseconds = struct.unpack("ll", stamps[0][2])
+    return data, seconds + nanoseconds / 1e9 - _clock_offset(), sender
+
+
+def _clock_offset() -> float:
+    """Read again if gate was put off the CPU between the two clocks."""
+    while True:
+        before, wall, after = time.monotonic(), time.time(), time.monotonic()
+        if after - before < 1e-4:
+            return wall - before
 
 
 class Tap:
@@ -55,12 +71,9 @@ class Tap:
             self._turn()
 
     def _receive(self) -> None:
-        to_monotonic = time.monotonic() - time.time()
         with contextlib.suppress(OSError):
             for _ in range(_MOST_WAITING - len(self._waiting)):
-                data, stamps, _, _ = self._socket.recvmsg(2048, 64)
-                seconds, nanoseconds = struct.unpack("ll", stamps[0][2])
-                self._waiting.append((data, seconds + nanoseconds / 1e9 + to_monotonic))
+                self._waiting.append(receive(self._socket)[:2])
 
     def _work(self, most: int) -> None:
         while self._waiting and most:

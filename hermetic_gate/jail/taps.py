@@ -13,7 +13,7 @@ from hermetic_gate.plugin.link import short_address
 _ETH_P_ALL, _ETH_P_IP, _ETH_P_IPV6 = 0x0003, 0x0800, 0x86DD
 _SKF_AD_PROTOCOL = 0xFFFFF000
 _SOL_PACKET, _PACKET_IGNORE_OUTGOING = 263, 23
-_SO_TIMESTAMPNS, _SO_RCVBUFFORCE = 35, 33
+SO_TIMESTAMPNS, _SO_RCVBUFFORCE = 35, 33
 _BUFFER_BYTES = 8 << 20
 _SYN, _RST, _ACK = 0x02, 0x04, 0x10
 _NETLINK_SOCK_DIAG = 4
@@ -143,7 +143,7 @@ def _tap(link: str, program: Program) -> socket.socket:
     )  # protocol 0 receives nothing until it is bound
     bpf.attach_filter(sock, program)
     sock.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
-    sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    sock.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
     with contextlib.suppress(PermissionError):
         sock.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER_BYTES)

@@ -92,14 +92,14 @@ class Watching:
             if not is_around_pytest and sighting.tracee.pid not in self._runner_pids:
                 self._report(sighting, caller, times)
 
-    def caller(self, tracee: Tracee) -> Caller:
+    def caller(self, tracee: Tracee, moment: float | None = None) -> Caller:
         owners, lineage = self._context.owners, [tracee]
         self._runners.drain()
         while (parent := lineage[-1].parent) and parent.pid not in self._runner_pids:
             lineage.append(parent)
         owner: Owner | None = next(filter(None, (owners.tagged(each.tag) for each in lineage)), None)
         if (runner := owners.runner_pids.get(tracee.pid)) is not None:
-            owner = owners.at(runner, time.monotonic())
+            owner = owners.at(runner, moment or time.monotonic())
         return Caller(
             owner or owners.outside,
             tracee.pid,
