@@ -48,7 +48,7 @@ def sections(result: Result, everything: bool) -> list[Section]:
     ledger = result.ledger
     by_status: dict[str, list[Found]] = {}
     for finding in result.findings:
-        if finding.found.status == NOTE and finding.found.category in ("exec", "clock") and not everything:
+        if finding.found.status == NOTE and finding.found.category == "exec" and not everything:
             continue  # these are an inventory, not news
         by_status.setdefault(finding.found.status, []).append(finding.found)
     granted = sorted(by_status.get(GRANTED, ()), key=lambda found: "unavailable" not in found.facts)

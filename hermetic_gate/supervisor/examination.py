@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 from typing import NamedTuple
 
 from hermetic_gate import __version__
@@ -40,9 +41,9 @@ def examine(project: Project, settings: Settings) -> list[Check]:
     machine = f"{platform.system()} {platform.release()}, {machine_class(settings.machine_class)}"
     checks = [Check(f"gate {__version__}", True, f"Python {platform.python_version()}, {machine}")]
     try:
-        return checks + _build_a_jail(project, settings)
+        return checks + _build_a_jail(project, settings) + _tracer()
     except StepRefused as refusal:
-        return checks + _up_to_failure(refusal)
+        return checks + _up_to_failure(refusal) + _tracer()
     except Refusal as refusal:
         return [*checks, Check("jail", False, f"{refusal.cause}\n{refusal.remedy}")]
 
@@ -61,6 +62,28 @@ def _build_a_jail(project: Project, settings: Settings) -> list[Check]:
         Check("writable caches", not jail.notices, "\n".join(jail.notices), needed=False),
         Check("toolchains", True, ", ".join(plan.toolchains) or "none that needs help"),
         Check("scratch folder", True, os.fspath(scratch.path.parent)),
+    ]
+
+
+def _tracer() -> list[Check]:
+    """For --watch and --isolation tracer."""
+    from hermetic_gate.linux import syscalls
+
+    if not syscalls.ARCHITECTURE:
+        return [Check("tracer", False, "it needs Linux on x86-64 or AArch64", needed=False)]
+    from hermetic_gate.linux import landlock, ptrace
+
+    problem = ""
+    with subprocess.Popen(["/bin/sh", "-c", "read line"], stdin=subprocess.PIPE) as child:
+        try:
+            ptrace.seize(child.pid)
+        except OSError as error:
+            problem = f"ptrace is refused ({error.strerror}); check kernel.yama.ptrace_scope and the seccomp profile"
+        child.kill()
+    limit = "" if landlock.is_usable() else "so --isolation tracer cannot keep the host read-only"
+    return [
+        Check("tracer", not problem, problem, needed=False),
+        Check("Landlock", not limit, limit, needed=False),
     ]
 
 

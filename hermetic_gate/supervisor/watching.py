@@ -23,7 +23,7 @@ from hermetic_gate.supervisor.snapshot import command_line
 from hermetic_gate.trace import filters
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import Tracer
-from hermetic_gate.trace.watchers import MONOTONIC, Sighting, Watchers
+from hermetic_gate.trace.watchers import Sighting, Watchers
 
 _LOOK_EVERY = 0.05
 _MOST_ON_TIMELINE = 5000
@@ -155,7 +155,7 @@ class Watching:
                 )
 
     def _report(self, sighting: Sighting, caller: Caller, times: int) -> None:
-        target, status = sighting.target, NOTE if sighting.target == MONOTONIC else None
+        target, status = sighting.target, None
         if sighting.category == "exec":
             is_private = self._is_jailed and self._plan.view.hides(target)
             target = target if is_private else os.path.realpath(target)

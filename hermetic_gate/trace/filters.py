@@ -2,7 +2,6 @@
 
 import errno
 import os
-import time
 from collections.abc import Collection
 
 from hermetic_gate.linux import bpf, libc, syscalls
@@ -15,6 +14,12 @@ CHANGES = {  # the places of the folder and path of each thing that it changes
     **dict.fromkeys(("renameat", "renameat2"), ((0, 1), (2, 3))),
     "rename": ((None, 0), (None, 1)),
 }
+WALL_CLOCKS = {
+    0: "CLOCK_REALTIME",
+    5: "CLOCK_REALTIME",
+    8: "CLOCK_REALTIME",
+    11: "CLOCK_TAI",
+}  # with its variants
 SENDS = ("connect", "sendto", "sendmsg", "sendmmsg")
 
 _ALLOW, _TRACE, _ERRNO = 0x7FFF0000, 0x7FF00000, 0x00050000
@@ -28,11 +33,11 @@ def _argument(place: int, high: bool = False) -> Op:
 def build(watched: Collection[str], denies_egress: bool) -> Program:
     rules: dict[str, Program] = {"ptrace": []}  # each rule ends by falling through to "trace"
     if "clock" in watched:
-        of_the_cpu = (time.CLOCK_PROCESS_CPUTIME_ID, time.CLOCK_THREAD_CPUTIME_ID)
+        # Not the monotonic clocks: Python reads one for every lock, and so for every line that it prints.
         is_wanted = [
             _argument(0),
-            Op(bpf.JGE, 16, yes="allow"),
-            *(Op(bpf.JEQ, each, yes="allow") for each in of_the_cpu),
+            *(Op(bpf.JEQ, each, yes="trace") for each in WALL_CLOCKS),
+            Op(bpf.RET, _ALLOW),
         ]
         rules |= {"time": [], "gettimeofday": [], "clock_gettime": is_wanted}
     if "rand" in watched:

@@ -13,13 +13,11 @@ from typing import NamedTuple
 from hermetic_gate.jail.view import View
 from hermetic_gate.linux import ptrace
 from hermetic_gate.linux.ptrace import Call
-from hermetic_gate.trace.filters import CHANGES, OPENS
+from hermetic_gate.trace.filters import CHANGES, OPENS, WALL_CLOCKS
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import AtExit, Tracer
 
 _AT_IGNORE, _AT_RANDOM, _AT_EXECFN, _AT_SYSINFO_EHDR = 1, 25, 31, 33
-_CLOCKS = {0: "CLOCK_REALTIME", 5: "CLOCK_REALTIME", 8: "CLOCK_REALTIME", 11: "CLOCK_TAI"}
-MONOTONIC = "CLOCK_MONOTONIC"
 _DEVICES = (b"/dev/urandom", b"/dev/random")
 _GRND_INSECURE = 4
 # By size and flags: Python's hash secret, its `import random`, and Rust's hash keys.
@@ -87,7 +85,7 @@ class Watchers:
 
     def _clock(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
         if not self._is_runner(tracee):
-            clock = _CLOCKS.get(call.arguments[0] if name == "clock_gettime" else 0, MONOTONIC)
+            clock = WALL_CLOCKS[call.arguments[0] & 0xFFFFFFFF if name == "clock_gettime" else 0]
             self.seen.append(Sighting(tracee, "clock", clock, name))
 
     def _getrandom(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
