@@ -25,11 +25,8 @@ def doctor() -> int:
     checks = examine(project, load_settings(project.root))
     for check in checks:
         first, *rest = check.detail.splitlines() or [""]
-        click.echo(
-            plain(
-                f"{_MARKS[check.works] if check.needed or check.works else 'limited'} {check.name}{': ' if first else ''}{first}"
-            )
-        )
+        mark = _MARKS[check.works] if check.needed or check.works else "limited"
+        click.echo(plain(f"{mark} {check.name}{': ' if first else ''}{first}"))
         for line in rest:
             click.echo(f"        {plain(line)}")
     return EXIT_REFUSED if any(check.works is False and check.needed for check in checks) else 0

@@ -1,6 +1,7 @@
 """From the register's text to its entries."""
 
 import re
+import unicodedata
 from typing import NamedTuple
 
 from hermetic_gate.model.errors import nearest
@@ -103,7 +104,8 @@ def _entry(node: Node) -> Entry:
 
 
 def _word(text: str) -> str:
-    return text.lower().replace("_", "-").replace(" ", "-")
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
+    return text.lower().rstrip(".").replace("_", "-").replace(" ", "-")
 
 
 def _row(node: Node) -> dict[str, str]:

@@ -88,9 +88,10 @@ class Leftovers:
     def _writer(self, file: Path, inside: str) -> Caller:
         if owner := self._writers.get(inside):
             return Caller(owner)
-        while not os.path.lexists(file):
-            file = file.parent
-        moment = file.lstat().st_ctime + time.monotonic() - time.time()
+        try:
+            moment = file.lstat().st_ctime + time.monotonic() - time.time()
+        except OSError:  # a removal leaves its time on the folder
+            return self._writer(file.parent, "")
         return Caller.guess(self._context.owners.active(moment + _CLOCK_TICK))
 
 
