@@ -80,8 +80,6 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
             folder = scratch.home / (relative if os.path.isdir(real) else relative.parent)
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
-    if settings.isolation == "tracer":
-        environ.setdefault("TMPDIR", str(scratch.tmp))
     if settings.seed is not None and "PYTHONHASHSEED" not in named:
         environ["PYTHONHASHSEED"] = str(settings.seed % (1 << 32))
     environ |= injection.variables(environ, gate_folder, environment.set_by_gate(toolchains.variables))

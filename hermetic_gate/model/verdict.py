@@ -52,7 +52,7 @@ def judge(ledger: Ledger) -> Result:
         return Result(run, ledger, "refused", ledger.refused.exit_code, [], [], gaps, [], [])
 
     cut_short = _why_cut_short(ledger)
-    tests = ledger.tests(never_reached=cut_short or "the run ended before this test")
+    tests = ledger.tests(never_reached=cut_short or "pytest stopped before this test")
     failures = [
         test
         for test in tests

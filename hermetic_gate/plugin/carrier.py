@@ -9,9 +9,11 @@ def pytest_load_initial_conftests(early_config):  # type: ignore[no-untyped-def]
     import sys
 
     folder = os.environ.get("GATE_PLUGIN")
-    if not folder or sys.version_info < (3, 9):
+    if not folder:
         return
     try:
+        if sys.version_info < (3, 9):
+            raise RuntimeError("it needs Python 3.9 or later, and this is " + sys.version.split()[0])
         import importlib.util
 
         # A private name, because the project may have another version of gate installed.

@@ -96,9 +96,7 @@ def test_a_daemon_is_named_and_killed_even_if_gate_is(project):
 
 def test_the_host_cannot_be_written_and_what_is_not_guaranteed_can_be_accepted(project):
     assert "--isolation tracer" in project.shell("true").stderr
-    script = (
-        f"touch own ~/own $TMPDIR/own && mv own ~/moved && ! touch {project.outside}/new {project.home}/new"
-    )
+    script = f"touch own ~/own && rm $(mktemp) && mv own ~/moved && ! touch {project.outside}/new {project.home}/new"
     run = project.shell(script, *TRACER)
     assert (run.status, list(project.home.iterdir())) == (3, [])
     assert {gap["id"] for gap in run.result["unconfirmed"]} == {"guarantee:loopback", "guarantee:files"}
