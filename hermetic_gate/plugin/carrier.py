@@ -12,7 +12,7 @@ def pytest_load_initial_conftests(early_config):  # type: ignore[no-untyped-def]
     if not folder:
         return
     try:
-        if sys.version_info < (3, 9):
+        if sys.hexversion < 0x03090000:
             raise RuntimeError("it needs Python 3.9 or later, and this is " + sys.version.split()[0])
         import importlib.util
 
