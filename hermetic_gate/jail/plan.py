@@ -11,6 +11,7 @@ from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import find_toolchains
 from hermetic_gate.jail.view import Bind, Checkout, View
+from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.layout import Project
 
@@ -67,8 +68,12 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
         view.replace_tree(project.tree, checkout.mounts)
     # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
     links = {name: target for name, target in toolchains.home_links.items() if target != home / name}
-    furnish_home(scratch.home, project.tree, links)
-    injection.install(scratch.gate)
+    try:
+        furnish_home(scratch.home, project.tree, links)
+        injection.install(scratch.gate)
+    except OSError as error:
+        cause = f"the scratch folder {scratch.path} cannot be filled: {error.strerror}"
+        raise Refusal(cause, "Free some space, or set TMPDIR to a folder that has some.") from None
 
     environ = environment.build_environment(caller, settings, home, toolchains.variables)
     named = environment.named_variables(caller, settings)

@@ -91,6 +91,14 @@ class Link:
         answer: dict[str, Any] = self._decode(line.decode()) if self.is_open else {}
         return answer
 
+    def tell_of_fork(self, test_id: str) -> None:
+        """A forked child's one word, on a connection of its own, when it returns from a test into pytest."""
+        if self._pid and not self.is_open:
+            own = Link(self._path, None)
+            self._pid, own._pid = 0, self._getpid()
+            own.send("forked", id=test_id)
+            own.close(exits=False)
+
     def close(self, exits: bool) -> None:
         self.send("goodbye", exits=exits)
         if self._holds_socket():

@@ -47,6 +47,8 @@ class Recorder:
         self._in_protocol = item.nodeid
         outcome = yield
         self._in_protocol = None
+        if outcome.excinfo is None:
+            self._link.tell_of_fork(self._orders.ids[item.nodeid])
         self._finish(item.nodeid, complete=outcome.excinfo is None)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

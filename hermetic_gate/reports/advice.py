@@ -62,8 +62,9 @@ def what(found: Found) -> str:
         details.insert(0, str(facts["unavailable"]))
     elif found.status == GRANTED:
         template = "reached {}"
-        if "bytes_sent" in facts:
-            details.append(f"{facts['bytes_sent']:,} bytes out, {facts.get('bytes_received', 0):,} in")
+        sent, received = facts.get("bytes_sent"), facts.get("bytes_received", 0)
+        if isinstance(sent, int) and isinstance(received, int):  # a stored run may hold anything
+            details.append(f"{sent:,} bytes out, {received:,} in")
     elif found.category == "fs":
         template = _FILE_CHANGES.get(str(facts.get("change")), "touched {}")
     else:

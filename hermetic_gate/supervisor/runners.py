@@ -109,6 +109,9 @@ class Runners:
                 handler(runner, message)
         elif message["event"] == "hello":
             self._greet(connection, message)
+        elif message["event"] == "forked":
+            text = "forked, and the child went on to run tests too; only the parent's results count"
+            self._journal.add(events.Notice(f"{message['id']} {text}", warning=True))
         elif message["event"] == "again":
             for runner in self.live:
                 if runner.number == message["runner"]:
