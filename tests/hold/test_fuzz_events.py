@@ -94,7 +94,9 @@ def test_every_event_survives_its_line(event):
 
 @given(st.lists(st.tuples(any_event, SIMPLE[float]), max_size=8), st.lists(weighty, max_size=4))
 @example([], [events.Found("network", None, "a.test:80", "granted", facts={"bytes_sent": None})])
-@example([], [events.Found("network", None, "a.test:80", "granted", facts={"bytes_received": ""})])
+@example(
+    [], [events.Found("network", None, "a.test:80", "granted", facts={"bytes_sent": 1, "bytes_received": ""})]
+)
 def test_any_events_in_any_order_can_be_reported(happened, more):
     assert_can_be_reported([*happened, *((event, 1.0) for event in more)])
 
