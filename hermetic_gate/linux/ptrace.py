@@ -11,6 +11,7 @@ CONT, SYSCALL, LISTEN = 7, 24, 0x4208
 EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 4, 7, 128
 WAIT_FOR_OWN_TRACEES = 0x40000000 | 0x20000000  # __WALL | __WNOTHREAD
 
+_GETEVENTMSG = 0x4201
 _SEIZE, _GETREGSET, _SETREGSET, _GET_SYSCALL_INFO = 0x4206, 0x4204, 0x4205, 0x420E
 # TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC, TRACESECCOMP and EXITKILL
 _OPTIONS = 0x1 | 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
@@ -39,6 +40,13 @@ def seize(pid: int) -> None:
 
 def resume(how: int, tid: int, signal: int = 0) -> None:
     ptrace(how, tid, 0, signal)
+
+
+def former_tid(tid: int) -> int:
+    """At an exec. A thread that execs takes its process's id, and the end of its own is never reported."""
+    former = ctypes.c_ulong()
+    ptrace(_GETEVENTMSG, tid, 0, ctypes.addressof(former))
+    return former.value
 
 
 def get_call(tid: int) -> Call:

@@ -151,6 +151,8 @@ class Tracer:
                 self._at_exit.setdefault(tid, []).append(then)
 
     def _at_exec(self, tid: int) -> None:
+        if (former := ptrace.former_tid(tid)) != tid:
+            self._forget(former)
         self._at_exit.pop(tid, None)
         self._end(tid)
         tracee, call = self._meet(tid), ptrace.get_call(tid)

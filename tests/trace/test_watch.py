@@ -178,3 +178,12 @@ def test_a_gate_that_cannot_trace_refuses_by_name(project):
     )
     run = project.run("setarch", "linux32", GATE, "run", "--watch", "exec", "--", "true")
     assert (run.status, "x86-64 or AArch64" in run.stderr) == (125, True)
+
+
+@as_user
+def test_a_thread_that_execs_is_followed(project):
+    run = project.python(
+        "import os, threading; threading.Thread(target=os.execvp, args=('date', ['date'])).start(); threading.Event().wait()",
+        *("--watch", "clock"),
+    )
+    assert [finding["process"]["argv"] for finding in run.findings][-1] == ["date"]
