@@ -1,0 +1,55 @@
+"""What gate tells GitHub Actions, and the example workflow."""
+
+import subprocess
+
+import yaml
+from harness import REPOSITORY, as_user
+from jail.toolchains.workstation import real_tool
+
+WORKFLOW = REPOSITORY / "examples/github-workflow.yml"
+HOSTILE = "100%0A\r\n::set-output name=x::y\n##[error]z <img src=x> [a](b) \x1b[2J"
+
+
+@as_user
+def test_annotations_and_the_step_summary_escape_hostile_text(project):
+    source = f"import pytest\ndef test_fails(): pytest.fail({HOSTILE!r})\ndef test_skips(): pytest.skip({'<img src=x> [a](b) ' + HOSTILE!r})"
+    project.write("a,b/test_it.py", source)
+    summary = project.write(project.outside / "summary.md", "earlier\n")
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": summary, "GITHUB_WORKSPACE": project.root}
+    run = project.gate("run", "--", "pytest", env=env)
+    error, warning = (line for line in run.stderr.splitlines() if line.lstrip().startswith("::"))
+    assert error.startswith(
+        "::error file=a%2Cb/test_it.py,title=gate%3A failed::a,b/test_it.py::test_fails%0A"
+    )
+    assert warning.startswith("::warning file=a%2Cb/test_it.py,title=gate%3A skipped::")
+    assert "100%250A" in error
+    assert "\x1b" not in error + warning
+    text = summary.read_text()
+    assert text.startswith("earlier\n## gate: failed\n")
+    assert r"&lt;img src=x&gt; \[a\](b)" in text
+    assert not [line for line in text.splitlines() if "<img" in line and not line.startswith(" " * 6)]
+
+
+def test_the_example_workflow_passes_actionlint():
+    done = subprocess.run([real_tool("bin/actionlint"), WORKFLOW], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@as_user
+def test_the_gate_steps_of_the_example_workflow_make_a_passed_run(clone, project):
+    tests = "import pytest\n@pytest.mark.parametrize('n', range(9))\ndef test_each(n): assert n < 9"
+    settings = 'command = ["pytest"]\nsetup = ["true"]'
+    clone.commit({"gate.toml": settings, "test_it.py": tests, ".gitignore": "__pycache__"})
+    jobs = yaml.safe_load(WORKFLOW.read_text())["jobs"]
+    env = {"RUNNER_TEMP": project.outside}
+
+    def play(job, **more):
+        for step in jobs[job]["steps"]:
+            if step.get("run", "").startswith("gate "):
+                clone.sh(step["run"], env=env | more)
+
+    for shard in jobs["test"]["strategy"]["matrix"]["shard"]:
+        play("test", SHARD=shard)
+    play("merge")
+    clone.sh(f"gate attest ci {project.outside}/merged")
+    assert clone.stages()["ci"]["status"] == "passed"
