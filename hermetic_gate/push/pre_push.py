@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, EXIT_USAGE, Refusal, UsageError
 from hermetic_gate.project.layout import Project, find_project
 from hermetic_gate.push.proofs import find_proof, narrows_selection
-from hermetic_gate.push.repository import Commit, peel
+from hermetic_gate.push.repository import Commit, exists, peel
 from hermetic_gate.reports.console import plain, say
 
 _NEXT_STEPS = {
@@ -41,9 +41,11 @@ def pre_push() -> int:
         say("gate: PYTEST_ADDOPTS narrows the selection, so the hook runs without it")
         del os.environ["PYTEST_ADDOPTS"]
     trees: dict[str, tuple[Commit, str]] = {}
-    for commit, ref in zip(peel(project, list(pushed)), pushed.values(), strict=True):
+    for commit, (pushed_id, ref) in zip(peel(project, list(pushed)), pushed.items(), strict=True):
         if commit is not None:
             trees.setdefault(commit.tree, (commit, plain(f"{ref} ({commit.id[:12]})")))
+        elif not exists(project, pushed_id):
+            raise UsageError(f"{plain(pushed_id)} is pushed, but is not an object of {project.tree}")
 
     worst, has_run = 0, False
     for commit, name in trees.values():

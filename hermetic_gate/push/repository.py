@@ -51,6 +51,10 @@ def peel(project: Project, revisions: Sequence[str]) -> list[Commit | None]:
     ]
 
 
+def exists(project: Project, name: str) -> bool:
+    return not git(project.tree, "cat-file", "--batch-check", input=f"{name}\n").endswith(" missing\n")
+
+
 def resolve(project: Project, revision: str) -> Commit:
     (commit,) = peel(project, [revision])
     if commit is None:

@@ -46,20 +46,28 @@ def stages_of(project: Project, tree: str) -> dict[str, Stage]:
     witnesses = []
     with contextlib.suppress(FileNotFoundError):
         for line in _file(project, tree).read_bytes().splitlines():
-            with contextlib.suppress(
-                ValueError, TypeError, AttributeError
-            ):  # a line that a full disk cut short
-                witnesses.append(
-                    Witness(**{k: v for k, v in json.loads(line).items() if k in Witness._fields})
-                )
-    witnesses.sort(key=lambda witness: witness.time)
+            if witness := _read(line):
+                witnesses.append(witness)
     return {stage: _judge([witness for witness in witnesses if witness.stage == stage]) for stage in STAGES}
 
 
+def _read(line: bytes) -> Witness | None:
+    """None for a damaged line, such as one that a full disk cut short."""
+    try:
+        witness = Witness(**{key: value for key, value in json.loads(line).items() if key in Witness._fields})
+    except (ValueError, TypeError, AttributeError):
+        return None
+    texts = (witness.machine_class, witness.time, witness.detail)
+    return witness if all(isinstance(text, str) for text in texts) else None
+
+
 def _judge(witnesses: list[Witness]) -> Stage:
-    """Each machine class has its last word, and only a pass there takes back its failure."""
+    """Each machine class has its last word, and only a pass there takes back its failure.
+
+    `unavailable` holds until anything else is recorded, even a run that began before it.
+    """
     last: dict[str, Witness] = {}
-    for witness in (witness for witness in witnesses if not witness.unavailable):
+    for witness in sorted((each for each in witnesses if not each.unavailable), key=lambda each: each.time):
         before = last.get(witness.machine_class)
         if not (before and before.status == "failed" and witness.status == "unconfirmed"):
             last[witness.machine_class] = witness

@@ -1,5 +1,4 @@
 import pytest
-
 from push.clones import Clone
 
 

@@ -1,7 +1,6 @@
 """`gate run --commit` and `--onto`, as root and as a plain user."""
 
 from harness import as_user
-
 from push.clones import Clone, judged
 
 USERS_STATE = (
@@ -100,3 +99,26 @@ def test_a_revision_needs_a_repository_and_must_be_a_commit(project):
     for revision in ("absent", "HEAD:state", "--all"):
         run = project.gate("run", f"--commit={revision}")
         assert (run.status, f"{revision!r} is not a commit" in run.stderr) == (2, True)
+
+
+def test_the_commit_wins_over_ignored_files_and_big_ones_are_there(clone, project):
+    clone.commit({"out/tracked": "committed\n", "was-tracked": "committed\n"})
+    clone.sh("git rm -rq --cached out was-tracked")
+    clone.commit({".gitignore": "out\nwas-tracked\nbig\nlink\nbulk*\n"})
+    for number in range(301):
+        project.write(f"bulk, a:b/{number}")
+    clone.sh("echo local | tee out/tracked out/built was-tracked; truncate -s 33M big; ln -s out link")
+    script = (
+        "cat out/tracked was-tracked link/built; stat -c %s big; rm bulk*/0; ls bulk* | wc -l; git status -s"
+    )
+    run = project.shell(script, "--commit", "HEAD~")
+    assert run.stdout.split() == ["committed", "committed", "local", str(33 << 20), "300"]
+    assert (project.root / "bulk, a:b/0").exists()
+
+
+@as_user
+def test_without_a_jail_the_commit_runs_from_a_copy_and_is_unconfirmed(clone, project):
+    project.write("state", "bad\n")
+    run = project.gate("run", "--commit", "HEAD", "--isolation", "none")
+    assert (run.status, judged(run), run.result["proof"]) == (3, ["good"], False)
+    assert any("another path" in gap["reason"] for gap in run.result["unconfirmed"])

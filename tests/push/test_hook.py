@@ -1,9 +1,8 @@
 """Installing the hook, and what it says when it blocks."""
 
 import pytest
-from harness import GATE, as_user
+from harness import GATE, as_user, need
 from harness.tools import SYSTEM_PATH
-
 from push.clones import SETTINGS, judged
 
 pytestmark = as_user
@@ -77,3 +76,16 @@ def test_an_object_that_is_not_in_the_repository_is_not_passed_over(clone, proje
     run = project.gate("hook", "pre-push", stdin=f"main {'1' * 40} refs/heads/main {'0' * 40}\n")
     assert run.status == 2
     assert "1" * 40 in run.stderr
+
+
+@pytest.mark.parametrize("earlier", ["own", "pre-commit"])
+def test_every_hook_runs_once_after_a_later_pre_commit_install(clone, project, earlier):
+    clone.commit({".pre-commit-config.yaml": "repos: []"})
+    install = f"{need('pre-commit')} install --hook-type pre-push"
+    if earlier == "own":
+        project.write(clone.hook, "#!/bin/sh\necho judged by mine", executable=True)
+    else:
+        clone.sh(install)
+    clone.sh(f"gate hook install; {install}")
+    run = clone.push()
+    assert (run.status, judged(run)) == (0, ["by mine", "good"] if earlier == "own" else ["good"])

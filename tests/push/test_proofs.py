@@ -2,7 +2,6 @@
 
 import pytest
 from harness import as_user
-
 from push.clones import SETTINGS, Clone, judged
 
 pytestmark = as_user
@@ -58,5 +57,12 @@ def test_a_selection_of_tests_is_no_proof(clone, project):
 def test_a_configured_policy_is_the_one_to_meet(clone, project):
     clone.commit({"gate.toml": SETTINGS + "strict = false"})
     assert project.gate("run", "--results", project.outside / "results").status == 0
+    clone.sh("gate hook install")
+    assert "already proved" in clone.push().stderr
+
+
+def test_pytests_own_caches_do_not_cost_the_proof(clone, project):
+    clone.commit({"gate.toml": 'command = ["pytest"]', "test_it.py": "def test_it(): assert True"})
+    assert project.gate("run").result["proof"]
     clone.sh("gate hook install")
     assert "already proved" in clone.push().stderr

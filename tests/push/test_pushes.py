@@ -3,7 +3,6 @@
 import pytest
 from harness import PYTHON, REPOSITORY, as_user, need
 from harness.tools import SYSTEM_PATH
-
 from push.clones import Clone, judged
 
 pytestmark = as_user

@@ -6,7 +6,6 @@ import tomllib
 import pytest
 from harness import as_user
 from harness.servers import GREETING
-
 from push.clones import SETTINGS
 
 pytestmark = as_user

@@ -62,6 +62,15 @@ def test_unavailable_is_never_a_pass_and_only_review_takes_a_note(clone, project
         assert project.gate("attest", *arguments).status == 2
 
 
+def test_results_end_unavailable_even_if_their_run_began_before_it(clone, project):
+    results = project.gate("run").folder
+    clone.sh("gate attest ci --unavailable 'no results yet'")
+    (file,) = clone.store.glob("witnesses/*.jsonl")
+    file.write_text(re.sub(r'"time": "\d{4}', '"time": "2999', file.read_text()))
+    clone.sh(f"gate attest ci {results}")
+    assert statuses(clone)["ci"] == "passed"
+
+
 def test_a_damaged_line_hides_no_other_witness(clone, project):
     clone.sh("gate attest review --note fine")
     (file,) = clone.store.glob("witnesses/*.jsonl")
@@ -70,3 +79,10 @@ def test_a_damaged_line_hides_no_other_witness(clone, project):
     clone.sh("gate attest train --unavailable 'no trunk yet'")
     stages = clone.stages()
     assert [len(stages[name]["witnesses"]) for name in ("review", "train", "ci")] == [1, 1, 0]
+
+
+def test_a_run_that_is_no_proof_cannot_be_attested_as_a_local_pass(clone, project):
+    run = project.gate("run", "--no-strict")
+    assert (run.status, statuses(clone)["local"]) == (0, "unconfirmed")
+    assert "recorded as unconfirmed" in project.gate("attest", "local", run.folder).stderr
+    assert "`strict` is not as configured" in project.gate("status").stdout
