@@ -16,9 +16,9 @@ from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.jail.view import Bind, Checkout, File, Mount, Overlay
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.project.layout import Project, common_git_dir
-from hermetic_gate.push.repository import Commit, GitFailed, git
+from hermetic_gate.push.repository import Commit, GitFailed, git, need_git
 
-OLDEST_GIT_TO_MERGE = "2.38"
+OLDEST_GIT, OLDEST_GIT_TO_MERGE = (2, 31), (2, 38)
 
 _WHOLE_AND_QUIET = (
     "core.sparseCheckout=false",
@@ -32,6 +32,7 @@ _COPIED_FILES, _COPIED_BYTES = 300, 32 << 20  # a copy, unlike a mount, can be r
 
 def merged(project: Project, commit: Commit, onto: Commit) -> Commit:
     """The merge is a commit that no ref points to."""
+    need_git(project, OLDEST_GIT_TO_MERGE, "--onto")
     try:
         tree = git(project.tree, "merge-tree", "--write-tree", "--name-only", onto.id, commit.id).split()[0]
     except GitFailed as failure:
@@ -39,9 +40,7 @@ def merged(project: Project, commit: Commit, onto: Commit) -> Commit:
             paths = ", ".join(failure.output.partition("\n\n")[0].splitlines()[1:6])
             cause = f"{commit.id[:12]} conflicts with {onto.id[:12]} in {paths}"
             raise Refusal(cause, "Rebase or merge, resolve the conflict, and try again.") from None
-        raise Refusal(
-            str(failure), f"--onto needs Git {OLDEST_GIT_TO_MERGE} or later, and a common ancestor."
-        ) from None
+        raise Refusal(str(failure), "--onto needs a common ancestor; a shallow clone may lack it.") from None
     if git(project.tree, "merge-base", onto.id, commit.id).strip() == onto.id:
         return commit
     parts = {"NAME": "gate", "EMAIL": "gate@example.invalid"}
@@ -54,6 +53,7 @@ def merged(project: Project, commit: Commit, onto: Commit) -> Commit:
 
 @contextlib.contextmanager
 def written_out(project: Project, commit: Commit) -> Iterator[Checkout]:
+    need_git(project, OLDEST_GIT, "testing a commit")
     common = common_git_dir(project.tree)
     assert common is not None
     with scratch_folder(project.tree) as scratch:

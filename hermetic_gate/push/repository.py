@@ -1,6 +1,7 @@
 """Questions to Git that must be answered, and gate's folder in the repository."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -36,6 +37,12 @@ def git(folder: Path, *arguments: str, input: str = "", env: Mapping[str, str] =
     if done.returncode != 0:
         raise GitFailed(arguments, done)
     return os.fsdecode(done.stdout)
+
+
+def need_git(project: Project, oldest: tuple[int, int], purpose: str) -> None:
+    said = git(project.tree, "version").strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < oldest:
+        raise Refusal(f"{said} is too old for {purpose}", "Install Git {}.{} or later.".format(*oldest))
 
 
 def peel(project: Project, revisions: Sequence[str]) -> list[Commit | None]:

@@ -1,6 +1,7 @@
 """`gate run --commit` and `--onto`, as root and as a plain user."""
 
-from harness import as_user
+import pytest
+from harness import as_user, need
 from push.clones import Clone, judged
 
 USERS_STATE = (
@@ -122,3 +123,15 @@ def test_without_a_jail_the_commit_runs_from_a_copy_and_is_unconfirmed(clone, pr
     run = project.gate("run", "--commit", "HEAD", "--isolation", "none")
     assert (run.status, judged(run), run.result["proof"]) == (3, ["good"], False)
     assert any("another path" in gap["reason"] for gap in run.result["unconfirmed"])
+
+
+@as_user
+@pytest.mark.parametrize(
+    ("version", "flag", "oldest"), [("2.30.2", "--commit", "2.31"), ("2.37.1", "--onto", "2.38")]
+)
+def test_a_git_that_is_too_old_is_refused_by_name(project, version, flag, oldest):
+    project.make_repository()
+    script = f'#!/bin/sh\n[ "$1" = version ] && echo git version {version} || exec {need("git")} "$@"\n'
+    project.write(project.outside / "git", script, executable=True)
+    run = project.shell("true", flag, "HEAD", env={"PATH": f"{project.outside}:{project.env['PATH']}"})
+    assert (run.status, version in run.stderr, f"Git {oldest} or later" in run.stderr) == (125, True, True)
