@@ -18,8 +18,8 @@ PYTEST_NO_TESTS = 5
 
 _SKIP_CLASSES = {
     "credentials": r"credential|token|password|secret|api.?key|log(ged)?.?in\b|auth|^env:",
-    "platform": r"windows|win32|mac ?os|darwin|os ?x\b|linux|posix|unix|bsd|cygwin|platform|pypy"
-    r"|cpython|python ?[<>=\d]|py[23]|arm|x86|aarch|\d\d.?bit|\broot\b|kernel",
+    "platform": r"windows|win32|msvcrt|mac ?os|darwin|os ?x\b|linux|posix|unix|bsd|cygwin|platform"
+    r"|pypy\b|cpython|python ?[<>=\d]|\bpy[23]|\barm|x86|aarch|\d\d.?bit|\broot\b|kernel",
     "service": r"network|internet|online|offline|server|service|database|daemon|cluster|connect|reach|not running"
     r"|postgres|mysql|redis|mongo|dns",
     "tool": r"not (found|installed|available|on path)|missing|could not import|no module|executable|binary|install"
