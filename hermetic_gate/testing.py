@@ -1,7 +1,28 @@
 """gate's helpers as plain, typed functions, and the types of its fixtures. They need no gate to run."""
 
 from hermetic_gate.plugin.helpers.children import Child, Spawner, spawn
+from hermetic_gate.plugin.helpers.fakes import Call, Fake, Faker, Reply
+from hermetic_gate.plugin.helpers.faults import Faults, faults_for
+from hermetic_gate.plugin.helpers.fronts import Front
 from hermetic_gate.plugin.helpers.homes import Home, scratch_home
 from hermetic_gate.plugin.helpers.repositories import GitError, Repository, make_repository
+from hermetic_gate.plugin.helpers.strikes import Strike
 
-__all__ = ["Child", "GitError", "Home", "Repository", "Spawner", "make_repository", "scratch_home", "spawn"]
+__all__ = [
+    "Call",
+    "Child",
+    "Fake",
+    "Faker",
+    "Faults",
+    "Front",
+    "GitError",
+    "Home",
+    "Reply",
+    "Repository",
+    "Spawner",
+    "Strike",
+    "faults_for",
+    "make_repository",
+    "scratch_home",
+    "spawn",
+]

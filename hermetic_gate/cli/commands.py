@@ -17,6 +17,9 @@ COMMANDS = {
     "status": "Show each stage's evidence for a commit.",
     "attest": "Record a stage's evidence for a commit.",
     "merge": "Join the results of shards or machines.",
+    "explore": "Search seeded fault schedules for a failure.",
+    "replay": "Repeat a run, with its seed and schedule.",
+    "mutate": "Prove that a test fails when a patch removes a bound.",
     "doctor": "Build a real jail, and say what works here.",
 }
 

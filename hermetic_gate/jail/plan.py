@@ -20,6 +20,8 @@ GUARANTEES = {
     "files": "the host's files and sockets were neither read-only nor hidden",
     "processes": "a process could outlive the run",
 }
+PROPERTIES_FILE = "properties.jsonl"  # in gate's own folder
+_PROPERTIES_VARIABLE = "ANTITHESIS_SDK_LOCAL_OUTPUT"
 
 
 class Plan(NamedTuple):
@@ -87,7 +89,10 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
                 folder.mkdir(parents=True)
     if settings.seed is not None and "PYTHONHASHSEED" not in named:
         environ["PYTHONHASHSEED"] = str(settings.seed % (1 << 32))
-    environ |= injection.variables(environ, gate_folder, environment.set_by_gate(toolchains.variables))
+    sdk = {_PROPERTIES_VARIABLE: str(gate_folder / PROPERTIES_FILE)} if settings.properties else {}
+    environ |= sdk | injection.variables(
+        environ, gate_folder, environment.set_by_gate(toolchains.variables | sdk)
+    )
     return Plan(
         settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names, openings
     )

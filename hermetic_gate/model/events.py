@@ -182,6 +182,54 @@ class ProcessSeen(NamedTuple):
     seconds: float = 0.0
 
 
+class Scheduled(NamedTuple):
+    """These faults, and no others, are to fire. Each has the fields of `Decided`."""
+
+    faults: list[dict[str, Any]]
+
+
+class FaultDeclared(NamedTuple):
+    owner: str
+    name: str
+    faults: list[str]
+    expected: bool = True  # of any seeded run; the options of `choose` are due only over many seeds
+
+
+class Decided(NamedTuple):
+    """An owner's `number`th decision of this name. A choice other than 0 is a fault."""
+
+    owner: str
+    name: str
+    number: int
+    choice: int
+    label: str
+    source: str  # the name that it was declared under
+    fired: bool  # a signal is decided first, and told again when it is sent
+
+
+class PropertySeen(NamedTuple):
+    """An assertion of an Antithesis SDK was evaluated, or, if it is not `hit`, declared."""
+
+    message: str
+    kind: str
+    hit: bool
+    condition: bool
+    location: str = ""
+    details: dict[str, Any] = {}
+
+
+class Explored(NamedTuple):
+    """The events before this one are one run of many. Those after it are what the others add."""
+
+    seeds: list[int]
+    failed: list[int]
+    fired: list[list[str]]  # owner, name and fault
+
+
+FaultKey = tuple[str, str, str]
+Trial = Scheduled | FaultDeclared | Decided | PropertySeen | Explored
+
+
 class Problem(NamedTuple):
     """What failed one of the runs that were merged, other than a test or a finding."""
 
@@ -245,6 +293,7 @@ Event = (
     | CallSeen
     | ProcessSeen
     | TreeChanged
+    | Trial
     | Problem
     | Proof
     | PluginMissed

@@ -69,6 +69,8 @@ def _run_gaps(ledger: Ledger, tests: Sequence[Test], cut_short: str | None) -> I
     for name, reason in ledger.missing_guarantees.items():
         yield Gap(f"guarantee:{name}", "guarantee-missing", reason)
     yield from (Gap(*event) for event in ledger.unconfirmed)
+    is_seeded = ledger.started is not None and ledger.started.settings.get("seed") is not None
+    yield from (Gap(*event) for event in (() if cut_short else ledger.trials.gaps(is_seeded)))
     empty = [
         session.status
         for session in ledger.sessions.values()

@@ -6,6 +6,7 @@ from typing import assert_never
 from hermetic_gate.model import events
 from hermetic_gate.model.findings import Finding, fold, identity
 from hermetic_gate.model.outcomes import OUTCOMES, Attempt, Test, settle, worst
+from hermetic_gate.model.trials import Trials
 
 
 class Session:
@@ -41,6 +42,7 @@ class Ledger:
         self.tree_changed = False
         self.site_folders: set[str] = set()
         self.problems: list[str] = []
+        self.trials = Trials()
         self.proof: events.Proof | None = None
         self.unconfirmed: dict[events.Unconfirmed, None] = {}
         self.dispositions: dict[tuple[str, str], events.Disposed] = {}
@@ -88,6 +90,14 @@ class Ledger:
                 self.tree_changed = True
             case events.Problem():
                 self.problems.append(event.text)
+            case (
+                events.Scheduled()
+                | events.FaultDeclared()
+                | events.Decided()
+                | events.PropertySeen()
+                | events.Explored()
+            ):
+                self.trials.add(event)
             case events.Proof():
                 self.proof = event
             case events.Unconfirmed():

@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     unconfirmed: str = "fail"
     require: tuple[str, ...] = ()
     junit_from: tuple[str, ...] = ()
+    properties: bool = True
     pass_env: tuple[str, ...] = ()
     clean_env: bool = False
     env: tuple[tuple[str, str], ...] = ()
@@ -87,6 +88,7 @@ OPTIONS = (
     _list(
         "junit-from", values.text, "Read results from the JUnit files that the command writes.", "GLOB", True
     ),
+    Option("properties", values.boolean, "Read and judge the assertions of the Antithesis SDK."),
     _list("pass-env", values.variable_name, "Keep this variable of the caller; * is a wildcard.", "NAME"),
     Option("clean-env", values.boolean, "Keep only a short list of the caller's variables."),
     Option("env", values.variables, "Variables to set in the jail.", flag=False),

@@ -60,7 +60,8 @@ def judge(ledger: Ledger) -> Result:
     ]
     findings = consolidate(ledger.findings.values())
     gaps = find_gaps(ledger, tests, findings, cut_short)
-    result = Result(run, ledger, "", 0, tests, failures, gaps, _problems(ledger, bool(failures)), findings)
+    problems = [*_problems(ledger, bool(failures)), *ledger.trials.problems()]
+    result = Result(run, ledger, "", 0, tests, failures, gaps, problems, findings)
 
     if failures or result.problems or result.violations:
         verdict, exit_code = "failed", EXIT_FAILED

@@ -5,6 +5,7 @@ import sys
 VARIABLE = "GATE_PLUGIN"  # the folder that holds the plugin and gate's socket
 CARRIER = "_aix_support" if sys.platform == "darwin" else "_osx_support"
 SOCKET = "socket"
+LINK = "gate-link"  # the name under which fixtures find the connection to gate
 ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives pytest its markers and fixtures
 
 

@@ -49,7 +49,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     names, ownership = Names(link.welcome["root"]), Ownership(link)
     orders = Orders(link, names)
     parts = (ownership, orders, Bounds(link, folder), Recorder(link, names, ownership, orders))
-    for part in (*parts, Workers(link, folder)):
+    for part in (link, *parts, Workers(link, folder)):
         manager.register(part, f"gate-{type(part).__name__.lower()}")
     sys.addaudithook(audit_hook(link, ownership))
 

@@ -13,6 +13,8 @@ import pytest
 
 if TYPE_CHECKING:
     from .helpers.children import Spawner
+    from .helpers.fakes import Faker
+    from .helpers.faults import Faults
     from .helpers.homes import Home
     from .helpers.repositories import Repository
 
@@ -58,3 +60,26 @@ def gate_spawn() -> Iterator[Spawner]:
 
     with Spawner() as spawner:
         yield spawner
+
+
+@pytest.fixture
+def gate_faults(request: pytest.FixtureRequest) -> Faults:
+    """This test's seeded decisions: `choose`, `signal` and `front`. Without a seed, no fault fires."""
+    from .helpers.faults import faults_for
+
+    return faults_for(request)
+
+
+@pytest.fixture
+def gate_fake(
+    gate_faults: Faults, monkeypatch: pytest.MonkeyPatch, request: pytest.FixtureRequest
+) -> Iterator[Faker]:
+    """Put a fake program first on PATH, for this test and its descendants. An unexpected call fails the test."""
+    from .helpers.fakes import Faker
+
+    faker, manager = Faker(gate_faults, monkeypatch), request.config.pluginmanager
+    with faker:
+        manager.register(faker)
+        faker.callback(manager.unregister, faker)
+        yield faker
+    faker.check()

@@ -121,12 +121,16 @@ def _findings(group: list[Result]) -> Iterator[Timed]:
 
 def _the_rest(result: Result) -> Iterator[Timed]:
     ledger, tests = result.ledger, {test.id for test in result.tests}
+    # Properties, and the faults of a search, are judged again over all the parts.
+    yield from ((event, 0) for event in ledger.trials.shared())
+    problems = [problem for problem in result.problems if problem not in ledger.trials.problems()]
+    gaps = [gap for gap in result.unconfirmed if not ledger.trials.is_shared(gap.cause)]
     yield from ledger.hangs
     yield from ledger.processes
     yield from ((hint, 0) for hint in ledger.hints)
     yield from ((notice, 0) for notice in ledger.notices if notice.warning)
-    yield from ((events.Problem(f"{_name(result)}: {problem}"), 0) for problem in result.problems)
-    yield from ((events.Unconfirmed(*gap[:3]), 0) for gap in result.unconfirmed if gap.id not in tests)
+    yield from ((events.Problem(f"{_name(result)}: {problem}"), 0) for problem in problems)
+    yield from ((events.Unconfirmed(*gap[:3]), 0) for gap in gaps if gap.id not in tests)
     if ledger.refused:
         yield events.Unconfirmed(RUN, "not-run", f"{_name(result)} was refused: {ledger.refused.cause}"), 0
 

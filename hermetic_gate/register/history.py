@@ -34,7 +34,7 @@ Record = dict[str, Any]  # the row of evidence that all its tests share, and eac
 def disagreements(root: Path, result: Result) -> list[Sighting]:
     """Adds the result to the history. Each file is one machine class's passes or failures, and is replaced whole."""
     tree = result.ledger.tree
-    if not tree.tree or tree.code_dirty is not False or not result.tests:
+    if not tree.tree or tree.code_dirty is not False or not result.tests or result.ledger.trials.explored:
         return []
     conditions = json.dumps([tree.tree, *(result.run.settings.get(key) for key in _CONDITIONS)])
     found: list[Sighting] = []

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from hermetic_gate.jail.view import Checkout
-from hermetic_gate.model.events import Event
+from hermetic_gate.jail.view import Checkout, Mount
+from hermetic_gate.model.events import Decided, Event
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.layout import Project
@@ -19,4 +19,6 @@ class Request(NamedTuple):
     quiet: bool = False  # one of many: the output goes only to the log, and `.gate/latest` stays as it is
     wanted: Callable[[str], bool] | None = None  # the tests to run, if not all
     checkout: Checkout | None = None  # shown in place of the work tree
+    mounts: Sequence[Mount] = ()  # laid over the jail's files
+    schedule: Sequence[Decided] | None = None  # the faults to fire, in place of the seed's
     conclude: Callable[[Result], Iterable[Event]] = lambda _: ()  # has the last word before the reports

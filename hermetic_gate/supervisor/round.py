@@ -20,6 +20,7 @@ from hermetic_gate.supervisor.deadlines import Deadlines
 from hermetic_gate.supervisor.leftovers import Leftovers
 from hermetic_gate.supervisor.other_runners import OtherRunners
 from hermetic_gate.supervisor.output import Output
+from hermetic_gate.supervisor.properties import Properties
 from hermetic_gate.supervisor.runners import Message, Runner, Runners
 from hermetic_gate.supervisor.sightings import Sightings
 from hermetic_gate.supervisor.terminal import Terminal
@@ -60,6 +61,8 @@ class Round:
         context, loop = self._context, self._context.loop
         scratch = stack.enter_context(scratch_folder(context.project.tree))
         plan = prepare(context.project, context.settings, scratch, context.request.checkout)
+        for mount in context.request.mounts:
+            plan.view.add(mount)
         self._output = stack.enter_context(Output(loop, self._hear_output, context.request.quiet))
         if context.settings.watch or plan.isolation == "tracer":
             from hermetic_gate.supervisor.watching import Watching
@@ -69,6 +72,7 @@ class Round:
         jail = self._jail = stack.enter_context(Jail(plan, self._output.streams, before_exec))
         self._leftovers = Leftovers(context, scratch.home, plan.environ["HOME"])
         self._others = OtherRunners(context, plan)
+        self._properties = Properties(context, plan)
         stack.callback(context.owners.on_end.clear)
         self._leftovers.wait_for_baseline()
         if not self._journal.ledger.round:
@@ -165,6 +169,7 @@ class Round:
         ledger = self._journal.ledger
         self._runners.drain()
         self._others.record()
+        self._properties.record()
         if self._watching:
             self._watching.finish()
         if self._context.settings.isolation == "namespaces":

@@ -53,7 +53,7 @@ def run_and_report(request: Request) -> Finished:
             journal.add(events.Refused(refusal.cause, refusal.remedy, refusal.exit_code))
         if signals.caught:
             journal.add(events.Interrupted(signals.caught[0]))
-        result = _conclude(request, journal)
+        result = conclude(request, journal)
     if not request.quiet:
         runs.prune(project.root, settings.keep_runs)
         announce(result, journal.folder)
@@ -89,6 +89,8 @@ def _begin(request: Request, journal: Journal) -> None:
         if settings.isolation != "namespaces":
             reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
             journal.add(events.GuaranteeMissing("commit", reason))
+    if request.schedule is not None:
+        journal.add(events.Scheduled([fault._asdict() for fault in request.schedule]))
     if journal.moved:
         journal.add(events.Notice(journal.moved))
     for name, reason in missing_guarantees(settings.isolation).items():
@@ -138,7 +140,7 @@ def _review_rules(context: Context) -> None:
             context.journal.add(notice)
 
 
-def _conclude(request: Request, journal: Journal) -> Result:
+def conclude(request: Request, journal: Journal) -> Result:
     journal.add(events.RunEnded())
     result = judge(journal.ledger)
     if request.register and result.verdict != "refused":

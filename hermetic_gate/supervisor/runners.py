@@ -60,6 +60,8 @@ class Runners:
             "collected": self._collected,
             "not-collected": self._not_collected,
             "spawn": self._spawn,
+            "fault-declared": self._record,
+            "decided": self._record,
             "signal": self._signal,
             "debugger": self._debugger,
             "came-back": lambda runner, _: self._enter(runner, runner.phase),
@@ -140,6 +142,7 @@ class Runners:
         self._enter(runner, "collection")
         settles = bool(context.settings.allow_egress) or context.settings.kill_strays == "test"
         root = str(context.project.root)
+        faults = {"seed": context.settings.seed, "schedule": self._journal.ledger.trials.schedule}
         connection.reply(
             session=session,
             runner=runner.number,
@@ -147,6 +150,7 @@ class Runners:
             tags=runner.first_tag,
             settles=settles,
             watched=bool(context.settings.watch),
+            **faults,
         )
 
     def _enter(self, runner: Runner, phase: str, subject: str = "") -> None:

@@ -1,0 +1,46 @@
+"""`gate replay`"""
+
+import os
+import shlex
+
+import click
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.masking import mask_arguments
+from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.runs import find_run
+from hermetic_gate.reports.console import plain, say
+
+
+@click.command()
+@click.argument("run")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
+@click.option("--yes", is_flag=True, help="Consent to the grants and paths of a run from elsewhere.")
+@click.option(
+    "--results", metavar="DIR", type=click.Path(), help="Write the results here, not under .gate/runs."
+)
+def replay(run: str, command: tuple[str, ...], yes: bool, results: str | None) -> int:
+    """Repeat RUN (an id, a folder or `latest`) with its command, settings, seed and schedule.
+
+    COMMAND takes the place of the recorded one. The exit status is that of `gate run`.
+
+    \b
+    Example:
+      gate replay latest
+    """
+    from hermetic_gate.explore.replaying import Replay
+    from hermetic_gate.supervisor.run import run_and_report
+
+    project = find_project()
+    stored = Replay(project, find_run(project.root, run), command, results and os.path.abspath(results))
+    request = stored.request()
+    say(plain(f"gate: replaying {shlex.join(mask_arguments(stored.settings.command))}"))
+    if not stored.is_local and (openings := stored.openings()):
+        say("This run comes from elsewhere, and it opens the jail:")
+        say("\n".join(f"  {plain(opening)}" for opening in openings))
+        if not yes and not (os.isatty(0) and click.confirm("Allow that here?", err=True)):
+            raise UsageError("that needs your consent; give it with --yes")
+    result, folder = run_and_report(request)
+    if result.verdict != "refused" and not result.ledger.interrupted:
+        say("\n" + "\n".join(map(plain, stored.compare(result, folder))))
+    return result.exit_code

@@ -1,0 +1,22 @@
+"""What failed in a run, in words that stay the same from one run to the next."""
+
+from hermetic_gate.model.verdict import Result
+
+
+def failures_of(result: Result) -> list[str]:
+    """The most telling first."""
+    trials = result.ledger.trials
+    named = [
+        *(f'the property "{each.message}"' for each in trials.refuted()),
+        *(f"{test.id} ({test.outcome})" for test in result.failures),
+        *(
+            f"a {found.category} finding of {found.owner or 'an unknown owner'}"
+            for found in result.violations
+        ),
+        *(problem for problem in result.problems if problem not in trials.problems()),
+    ]
+    return list(dict.fromkeys(named))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,116 @@
+"""Prove that a test guards a bound: it passes as things are, and fails by itself once a patch removes the bound."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermetic_gate.explore.failures import failures_of
+from hermetic_gate.explore.patching import Patched, apply_patch
+from hermetic_gate.jail.scratch import scratch_folder
+from hermetic_gate.jail.view import Mount, Overlay
+from hermetic_gate.model import events, selectors
+from hermetic_gate.model.errors import EXIT_FAILED, UsageError
+from hermetic_gate.model.outcomes import Test
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.reports.console import plain, say
+from hermetic_gate.supervisor.request import Request
+from hermetic_gate.supervisor.run import run_and_report
+
+# "Failed: Timeout" is pytest-timeout's, which stops any test that hangs.
+_ASSERTION = re.compile(
+    r"assert\b|AssertionError\b(?!: (unexpected call of a fake|a fake raised))|Failed\b(?!: Timeout)"
+)
+_RAISED_AT = re.compile(r"^(\S[^\n]*):\d+: AssertionError$", re.MULTILINE)
+
+
+def mutate(request: Request, patch: Path) -> int:
+    settings = request.settings
+    if request.checkout:
+        raise UsageError("gate mutate patches the work tree as it is, so it takes no --commit or --onto")
+    if settings.isolation != "namespaces":
+        raise UsageError(f"--isolation {settings.isolation} has no mounts to show the patched files with")
+    env = tuple((dict(settings.env) | {"PYTHONDONTWRITEBYTECODE": "1"}).items())
+    request = request._replace(
+        settings=settings._replace(env=env), writes_register=False, conclude=lambda _: ()
+    )
+    with scratch_folder(request.project.tree) as scratch:
+        patched = apply_patch(request.project, patch, scratch.path / "patched")
+        mounts = _mounts(request, patched)
+        say("gate: first as it is")
+        before = run_and_report(request._replace(mounts=_mounts(request, Patched([], [], False)))).result
+        if _is_cut_short(before):
+            return before.exit_code
+        if before.verdict == "failed":
+            return _not_proved(
+                f"the command must pass without the patch, but this fails: {failures_of(before)[0]}"
+            )
+
+        def mark(result: Result) -> list[events.Event]:
+            dirty = result.ledger.tree._replace(dirty=True, code_dirty=True)
+            return [dirty, events.Notice(f"this run had {patch.name} applied, in the jail only")]
+
+        say(f"\ngate: now with {plain(patch.name)}")
+        after = run_and_report(request._replace(mounts=mounts, conclude=mark)).result
+    if _is_cut_short(after):
+        return after.exit_code
+    return _judge(before, after, [mount.target for mount in patched.changed])
+
+
+def _mounts(request: Request, patched: Patched) -> list[Mount]:
+    """An overlay keeps what the patched code builds or writes out of the work tree."""
+    if not request.settings.junit_from:
+        return [Overlay(request.project.tree, tuple(patched.removed)), *patched.changed]
+    if patched.removed or patched.adds_files:  # gate has to read the JUnit files in the real tree
+        raise UsageError("with --junit-from, the patch can change files, but not add or remove any")
+    return list(patched.changed)
+
+
+def _is_cut_short(result: Result) -> bool:
+    return bool(result.ledger.refused or result.ledger.interrupted)
+
+
+def _judge(before: Result, after: Result, patched: Sequence[Path]) -> int:
+    passed = {test.id for test in before.tests if test.outcome == "passed"}
+    for test in after.failures:
+        if test.id in passed and _failed_by_itself(test, patched):
+            message = test.deciding.message.partition("\n")[0]
+            say(
+                "\n"
+                + plain(f"gate: guarded: with the patch, {test.id} fails on its own assertion: {message}")
+            )
+            return 0
+    hung = [test.id for test in after.failures if test.outcome == "timed-out"]
+    if hung or after.ledger.timed_out or after.ledger.hangs:
+        return _not_proved(
+            f"with the patch, only gate's timeout stops {hung[0] if hung else 'the command'}. "
+            "Give the test a bound of its own, and assert on it"
+        )
+    if after.failures:
+        test = after.failures[0]
+        message = test.deciding.message.partition("\n")[0]
+        return _not_proved(
+            f"with the patch, an error stops {test.id}, not an assertion of its own: {message}"
+        )
+    if after.verdict == "failed":
+        unknown = "" if after.tests else " (the command gives no per-test results; see --junit-from)"
+        return _not_proved(
+            f"with the patch, no test fails, and an error stops the run: {failures_of(after)[0]}{unknown}"
+        )
+    gone = sorted(passed - {test.id for test in after.tests if test.outcome == "passed"})
+    return _not_proved("the command still passes with the patch" + (f", without {gone[0]}" if gone else ""))
+
+
+def _failed_by_itself(test: Test, patched: Sequence[Path]) -> bool:
+    if test.outcome != "failed":
+        return False
+    if not selectors.file_of(test.id).endswith(".py") or "::" not in test.id:
+        return True  # another runner, which has told a failure from an error as well as it can
+    places = _RAISED_AT.findall(test.deciding.detail)
+    is_patched_code = places and any(str(file).endswith(f"/{places[-1]}") for file in patched)
+    is_own_file = places and selectors.file_of(test.id).endswith(places[-1])
+    return bool(_ASSERTION.match(test.deciding.message) and (is_own_file or not is_patched_code))
+
+
+def _not_proved(why: str) -> int:
+    say("\n" + plain(f"gate: not guarded: {why}"))
+    return EXIT_FAILED

@@ -1,0 +1,77 @@
+"""Apply a patch to copies of the files that it names, and show those in the jail."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.jail.view import Bind
+from hermetic_gate.model.errors import Refusal, UsageError
+from hermetic_gate.project.git import own_environment
+from hermetic_gate.project.layout import Project
+
+
+class Patched(NamedTuple):
+    changed: list[Bind]
+    removed: list[Path]
+    adds_files: bool
+
+
+def apply_patch(project: Project, patch: Path, folder: Path) -> Patched:
+    """Its paths start at the top of the repository, at the project's root or at the current folder."""
+    try:
+        text = patch.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{patch}: {error.strerror}") from None
+    problems = []
+    for number, base in enumerate(dict.fromkeys((project.tree, project.root, project.cwd))):
+        copy = folder / str(number)
+        copy.mkdir(parents=True)
+        try:
+            return _apply(text, base, copy)
+        except ValueError as error:
+            problems.append(str(error))
+    telling = min(problems, key=lambda problem: "No such file" in problem)
+    raise UsageError(f"{patch} does not apply: {telling}")
+
+
+def _apply(text: bytes, base: Path, copy: Path) -> Patched:
+    # Reversed, a rename gives its other name.
+    listed = _git_apply(text, copy, "--numstat", "-z") + _git_apply(
+        text, copy, "--numstat", "-z", "--reverse"
+    )
+    paths = dict.fromkeys(row.split("\t", 2)[-1] for row in os.fsdecode(listed).split("\0") if row)
+    for path in paths:
+        if os.path.realpath(base / path) != str(base / path) or not (base / path).is_relative_to(base):
+            raise ValueError(f"{path} is outside the project, or behind a symbolic link")
+        if (base / path).is_file():
+            (copy / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(base / path, copy / path)
+    _git_apply(text, copy)
+    changed, removed = [], []
+    for real, patched in ((base / path, copy / path) for path in paths):
+        if patched.is_file():
+            # Python trusts a cached file whose source has the same size and second.
+            later = max(time.time(), real.stat().st_mtime + 2 if real.exists() else 0)
+            os.utime(patched, (later, later))
+            changed.append(Bind(real, writable=True, source=patched))
+        elif real.exists():
+            removed.append(real)
+    return Patched(changed, removed, any(not mount.target.exists() for mount in changed))
+
+
+def _git_apply(text: bytes, copy: Path, *options: str) -> bytes:
+    environ = own_environment() | {"GIT_CEILING_DIRECTORIES": str(copy.parent), "LC_ALL": "C"}
+    command = ["git", "apply", "--whitespace=nowarn", *options]
+    try:
+        done = subprocess.run(command, input=text, cwd=copy, env=environ, capture_output=True)
+    except FileNotFoundError:
+        raise Refusal(
+            "gate mutate applies the patch with Git, which is not on PATH", "Install Git."
+        ) from None
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines()
+        raise ValueError("; ".join(line.removeprefix("error: ") for line in lines[:3]))
+    return done.stdout

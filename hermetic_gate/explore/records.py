@@ -1,0 +1,71 @@
+"""The events of one run, and where two runs part."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermetic_gate.model import events
+from hermetic_gate.model.findings import VIOLATION
+from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.project.runs import EVENTS
+
+Timed = tuple[events.Event, float]
+
+
+def own_events(folder: Path) -> Iterator[Timed]:
+    """Without what a search added from its other seeds, and without the lines that `load_run` reports."""
+    with (folder / EVENTS).open("rb") as lines:
+        for line in lines:
+            try:
+                event, at = events.decode(line)
+            except ValueError:
+                continue
+            if isinstance(event, events.Explored):
+                return
+            yield event, at
+
+
+def own_ledger(folder: Path) -> Ledger:
+    ledger = Ledger()
+    for event, at in own_events(folder):
+        ledger.add(event, at)
+    ledger.ended = True
+    return ledger
+
+
+def first_difference(then: Path, now: Path) -> str | None:
+    """Each owner's events are compared with its own, because workers and threads interleave as they like."""
+    old, new = _lanes(then), _lanes(now)
+    differences = []
+    for lane in old | new:
+        for was, is_now in itertools.zip_longest(old.get(lane, ()), new.get(lane, ())):
+            if (was and was[1]) != (is_now and is_now[1]):
+                said = [each[1] if each else "nothing" for each in (was, is_now)]
+                differences.append(((was or is_now)[0], f"{lane}: {said[0]} then, {said[1]} now"))
+                break
+    return min(differences)[1] if differences else None
+
+
+def _lanes(folder: Path) -> dict[str, list[tuple[tuple[int, int], str]]]:
+    lanes: dict[str, list[tuple[tuple[int, int], str]]] = {}
+    for place, (event, _) in enumerate(own_events(folder)):
+        if told := _tell(event):
+            # The command's status only follows from the rest.
+            lanes.setdefault(told[0], []).append(((isinstance(event, events.CommandEnded), place), told[1]))
+    return lanes
+
+
+def _tell(event: events.Event) -> tuple[str, str] | None:
+    """Whose event it is, and all of it that should repeat: no time, process id or port."""
+    match event:
+        case events.Decided():
+            return event.owner, f"{event.name} #{event.number} was {event.label}"
+        case events.TestFinished():
+            return event.id, event.outcome
+        case events.PropertySeen() if event.hit:
+            return f'the property "{event.message}"', "true" if event.condition else "false"
+        case events.Found() if event.status == VIOLATION:
+            return f"{event.category} findings of {event.owner}", event.target
+        case events.CommandEnded():
+            return "the command", f"status {event.status}"
+    return None

@@ -1,0 +1,144 @@
+"""Make a stored run's request again, here."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hermetic_gate.explore.failures import failures_of
+from hermetic_gate.explore.records import first_difference, own_ledger
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.masking import MASK, mask_arguments
+from hermetic_gate.model.settings import OPTIONS, Settings
+from hermetic_gate.model.verdict import Result, judge
+from hermetic_gate.project import runs
+from hermetic_gate.project.git import StatusQuery
+from hermetic_gate.project.layout import Project
+from hermetic_gate.project.machine import machine_class
+from hermetic_gate.project.settings_file import checked_layer, load_settings, locator
+from hermetic_gate.project.sources import source_files
+from hermetic_gate.register import store
+from hermetic_gate.supervisor.request import Request
+
+_OF_THIS_MACHINE = ("command", "setup", "env", "results", "keep-runs", "machine-class")
+
+
+class Replay:
+    def __init__(self, project: Project, folder: Path, command: Sequence[str], results: str | None) -> None:
+        self._project = project
+        self._folder = folder.resolve()  # `latest` is about to move
+        if results and Path(results).resolve() == self._folder:
+            raise UsageError("--results: that is the folder of the run itself; name another")
+        self._whole = runs.load_run(self._folder)
+        self._then = judge(own_ledger(self._folder))
+        self._configured = load_settings(project.root)
+        self.settings = self._settings()._replace(command=self._command(command), results=results)
+        run = self._then.run
+        self.is_local = (
+            run.root == str(project.root)
+            and run.machine_class == machine_class(self._configured.machine_class)
+            and self._folder.is_relative_to(project.root.resolve() / ".gate" / "runs")
+        )
+
+    def openings(self) -> list[str]:
+        """What the run opens in the jail, as flags."""
+        settings = self.settings
+        lists = {
+            "allow-egress": settings.allow_egress,
+            "writable": settings.writable,
+            "expose": settings.expose,
+            "pass-env": settings.pass_env,
+            "isolation": [settings.isolation] if settings.isolation != "namespaces" else [],
+        }
+        return [f"--{flag} {value}" for flag, values in lists.items() for value in values]
+
+    def request(self) -> Request:
+        cwd = Path(self._moved(self._then.run.cwd))
+        if not cwd.is_dir() or not cwd.is_relative_to(self._project.tree):
+            raise UsageError(f"the run began in {cwd}, which is no folder of this project")
+        schedule = self._then.ledger.trials.schedule
+        try:
+            faults = [events.from_record(fault | {"event": "decided"}) for fault in schedule or ()]
+        except ValueError as error:
+            raise UsageError(f"{self._folder / runs.EVENTS}: the schedule cannot be read: {error}") from None
+        warnings = [events.Notice(text, warning=True) for text in self._changes()]
+        return Request(
+            self._project._replace(cwd=cwd),
+            self.settings._replace(keep_runs=1 << 30),  # or repeating a run would in the end prune it
+            store.load_register(self._project.root),
+            writes_register=False,
+            schedule=None if schedule is None else [f for f in faults if isinstance(f, events.Decided)],
+            conclude=lambda _: warnings,
+        )
+
+    def compare(self, now: Result, folder: Path) -> Iterator[str]:
+        before, after = failures_of(self._then), failures_of(now)
+        if back := [failure for failure in before if failure in after]:
+            yield f"gate: the failure came back: {back[0]}"
+            yield from (f"This part did not: {failure}" for failure in before if failure not in after)
+        elif before:
+            yield f"gate: the failure did not come back: {before[0]}"
+        else:
+            yield f"gate: the run had no failure, and {'has one' if after else 'has none'} now"
+        yield from [f"A new failure: {failure}" for failure in after if failure not in before][:3]
+        difference = first_difference(self._folder, folder)
+        yield f"The events first differ at {difference}" if difference else "The events are the same."
+
+    def _settings(self) -> Settings:
+        table: dict[str, Any] = {}
+        for option in OPTIONS:
+            value = self._then.run.settings.get(option.key)
+            if value not in (None, []) and option.key not in _OF_THIS_MACHINE:
+                is_paths = option.is_path and isinstance(value, list)
+                table[option.key] = [self._moved(str(path)) for path in value] if is_paths else value
+        if explored := self._whole.trials.explored:
+            table.pop("shard", None)
+            table.setdefault("seed", min(explored[0].seeds, default=0))
+        # Values of variables are never recorded, so they are the settings file's.
+        own = Settings(env=self._configured.env, machine_class=self._configured.machine_class)
+        return checked_layer(own, table, lambda key: f"{self._folder}: {key}", locator(self._project.root))
+
+    def _command(self, given: Sequence[str]) -> tuple[str, ...]:
+        recorded = self._then.run.command
+        if given or mask_arguments(self._configured.command) == recorded:
+            return tuple(given) or self._configured.command
+        if not recorded or any(MASK in word for word in recorded):
+            raise UsageError(
+                "a credential in the run's command was masked; give it again: gate replay RUN -- COMMAND"
+            )
+        return tuple(map(self._moved, recorded))
+
+    def _moved(self, path: str) -> str:
+        """A path in the run's project is the same path in this one."""
+        root = self._then.run.root
+        return str(self._project.root) + path[len(root) :] if f"{path}/".startswith(f"{root}/") else path
+
+    def _changes(self) -> Iterator[str]:
+        if missing := set(self._then.run.settings.get("env", ())) - dict(self.settings.env).keys():
+            yield f"the run's `env` table set {', '.join(sorted(missing))}, and the one here does not"
+        then = self._then.ledger.tree
+        now = StatusQuery(self._project.tree).answer() if self._project.git_paths else None
+        if now and then.tree and now.tree != then.tree:
+            was, here = (then.commit or "")[:12], (now.commit or "no commit")[:12]
+            yield f"the tree has changed: the run was of {was}, and this is {here}"
+            return
+        register = os.path.relpath(self._project.root / store.NAME, self._project.tree)
+        dirt = sorted((now.changed | now.untracked) - {register}) if now else []
+        if now and then.code_dirty is False:
+            if dirt := [path for path in dirt if "__pycache__/" not in path]:
+                yield f"the tree has changed since the run: {dirt[0]}"
+        elif self._then.run.root != str(self._project.root):
+            yield "the tree may have changed: the run was not of a clean commit that is here"
+        elif edited := next(self._edited(), None):
+            yield f"the tree has changed since the run: {edited}"
+        elif now and then.code_dirty and not dirt:
+            yield "the tree has changed since the run: it had changes that were not committed"
+
+    def _edited(self) -> Iterator[str]:
+        ended = self._then.run.began + self._whole.seconds
+        for path in source_files(self._project.root):
+            with contextlib.suppress(OSError):
+                if path != store.NAME and os.lstat(self._project.root / path).st_mtime > ended:
+                    yield path
