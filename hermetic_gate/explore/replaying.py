@@ -137,7 +137,7 @@ class Replay:
             yield "the tree has changed since the run: it had changes that were not committed"
 
     def _edited(self) -> Iterator[str]:
-        ended = self._then.run.began + self._whole.seconds
+        ended = self._then.run.began + self._then.ledger.seconds
         for path in source_files(self._project.root):
             with contextlib.suppress(OSError):
                 if path != store.NAME and os.lstat(self._project.root / path).st_mtime > ended:

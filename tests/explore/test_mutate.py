@@ -1,0 +1,103 @@
+"""gate mutate, on a subprocess timeout that a patch removes."""
+
+import difflib
+
+import pytest
+from harness import as_user
+
+FETCH = """\
+import subprocess
+
+def fetch():
+    try:
+        return subprocess.run(["gh", "api"], timeout=0.2).returncode
+    except subprocess.TimeoutExpired:
+        return None
+"""
+SUITE = """
+    import threading
+    import pytest
+    from fetch import fetch
+    from hermetic_gate.testing import Reply
+
+    def test_good(gate_fake):
+        gate_fake("gh", Reply(hang=True))
+        thread = threading.Thread(target=fetch, daemon=True)
+        thread.start()
+        thread.join(4)
+        assert not thread.is_alive(), "fetch waits for ever"
+
+    @pytest.mark.gate_timeout(4)
+    def test_hangs(gate_fake):
+        gate_fake("gh", Reply(hang=True))
+        assert fetch() is None
+
+    def test_blind(gate_fake):
+        gate_fake("gh", "")
+        assert fetch() in (0, None)
+
+    def test_broken(): assert fetch is None
+"""
+
+
+@pytest.fixture
+def mutate(project):
+    project.write("fetch.py", FETCH)
+    project.write("test_it.py", SUITE)
+
+    def run(test, old=", timeout=0.2", new="", source=FETCH):
+        lines = (source.splitlines(True), source.replace(old, new).splitlines(True))
+        project.write("it.patch").write_text(
+            "".join(difflib.unified_diff(*lines, "a/fetch.py", "b/fetch.py"))
+        )
+        done = project.gate("mutate", "it.patch", "--", "pytest", f"test_it.py::{test}")
+        assert (project.root / "fetch.py").read_text() == FETCH
+        return done.status, done.stderr.splitlines()[-1]
+
+    return run
+
+
+@as_user
+@pytest.mark.parametrize(
+    ("test", "status", "words"),
+    [
+        ("test_good", 0, "test_good fails on its own assertion: AssertionError: fetch waits for ever"),
+        ("test_hangs", 1, "only gate's timeout stops test_it.py::test_hangs"),
+        ("test_blind", 1, "still passes with the patch"),
+        ("test_broken", 1, "must pass without the patch"),
+    ],
+)
+def test_only_a_witness_with_a_bound_of_its_own_guards_the_timeout(mutate, test, status, words):
+    actual, said = mutate(test)
+    assert words in said
+    assert actual == status
+
+
+@as_user
+@pytest.mark.parametrize("broken", ["no_such_name", "assert False"])
+def test_an_error_in_the_patched_code_proves_nothing(mutate, broken):
+    status, said = mutate("test_blind", "    try:", f"    {broken}\n    try:")
+    assert "an error stops test_it.py::test_blind" in said
+    assert status == 1
+
+
+@as_user
+def test_a_patch_that_does_not_apply_runs_nothing(mutate, project):
+    status, said = mutate("test_good", source=FETCH.replace("api", "other"))
+    assert (status, "it.patch does not apply" in said) == (2, True)
+    assert not (project.root / ".gate").exists()
+
+
+def test_files_are_added_renamed_and_written_in_the_jail_only(project):
+    project.write("src/old", "kept\n")
+    project.make_repository()
+    project.git("mv", "src/old", "src/renamed")
+    project.write("new/file", "added\n")
+    project.git("add", "--all")
+    (project.outside / "it.patch").write_text(project.git("diff", "--cached") + "\n")
+    project.git("reset", "--hard")
+    project.write("uncommitted", "dirty\n")
+    script = "echo $(ls src) $(cat src/* new/file uncommitted); touch built"
+    run = project.gate("mutate", project.outside / "it.patch", "--", "sh", "-c", script)
+    assert run.stdout == "old kept dirty\nrenamed kept added dirty\n"
+    assert project.git("status", "--porcelain") == "?? uncommitted"
