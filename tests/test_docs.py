@@ -21,7 +21,6 @@ from hermetic_gate.supervisor import log
 
 DOCS = REPOSITORY / "docs"
 SCHEMA = json.loads((DOCS / "result.schema.json").read_text())
-MAY_BE_ABSENT = {"gate explore", "gate replay", "gate mutate"}
 
 
 def table(page: str, heading: str) -> list[list[str]]:
@@ -73,7 +72,7 @@ KEY_ROWS = {row[0].strip("`"): row for row in table("settings.md", "Keys")}
 
 
 def test_the_commands_are_those_of_the_code():
-    assert COMMAND_ROWS.keys() == LEAVES.keys() | MAY_BE_ABSENT
+    assert COMMAND_ROWS.keys() == LEAVES.keys()
 
 
 @pytest.mark.parametrize("name", LEAVES)
@@ -122,11 +121,9 @@ def test_the_examples_of_settings_can_be_read():
 
 def test_the_markers_and_helpers_are_those_of_the_code():
     assert names("pytest.md", "Markers") == {marker.partition("(")[0] for marker in fixtures.MARKERS}
-    elsewhere = "".join(page.read_text() for page in DOCS.glob("faults.md"))
-    helpers = names("pytest.md", "hermetic_gate.testing")
-    assert helpers == {name for name in testing.__all__ if name in helpers or name not in elsewhere}
+    assert names("pytest.md", "hermetic_gate.testing") == set(testing.__all__)
     offered = {name for name in vars(fixtures) if name.startswith("gate_")}
-    assert names("pytest.md", "Fixtures") == offered - {"gate_fake", "gate_faults"}
+    assert names("pytest.md", "Fixtures") == offered
 
 
 def test_the_categories_outcomes_and_statuses_are_those_of_the_code():
