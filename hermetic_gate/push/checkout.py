@@ -18,7 +18,7 @@ from hermetic_gate.model.errors import Refusal
 from hermetic_gate.project.layout import Project, common_git_dir
 from hermetic_gate.push.repository import Commit, GitFailed, git, need_git
 
-OLDEST_GIT, OLDEST_GIT_TO_MERGE = (2, 32), (2, 38)  # before 2.32, ls-files misses some ignored files
+OLDEST_GIT, OLDEST_GIT_TO_MERGE = (2, 34), (2, 38)  # 2.31 misses some ignored files
 
 _WHOLE_AND_QUIET = (
     "core.sparseCheckout=false",

@@ -2,6 +2,7 @@
 
 import collections
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -27,6 +28,7 @@ from hermetic_gate.trace.watchers import Sighting, Watchers
 
 _LOOK_EVERY = 0.05
 _MOST_ON_TIMELINE = 5000
+_OWN_HELPER = re.compile(r"/plugin/helpers/\w+\.py$|/gate-fake-[^/]+/bin/")  # behind gate_spawn and gate_fake
 _USES_PTRACE = (
     "`{}` uses ptrace, but gate is tracing it, and a process can have only one tracer. "
     "Run this test without --watch and --isolation tracer."
@@ -155,6 +157,8 @@ class Watching:
                 )
 
     def _report(self, sighting: Sighting, caller: Caller, times: int) -> None:
+        if any(_OWN_HELPER.search(word) for word in caller.argv[:4]):
+            return
         target, status = sighting.target, None
         if sighting.category == "exec":
             is_private = self._is_jailed and self._plan.view.hides(target)

@@ -127,7 +127,7 @@ def test_without_a_jail_the_commit_runs_from_a_copy_and_is_unconfirmed(clone, pr
 
 @as_user
 @pytest.mark.parametrize(
-    ("version", "flag", "oldest"), [("2.30.2", "--commit", "2.32"), ("2.37.1", "--onto", "2.38")]
+    ("version", "flag", "oldest"), [("2.30.2", "--commit", "2.34"), ("2.37.1", "--onto", "2.38")]
 )
 def test_a_git_that_is_too_old_is_refused_by_name(project, version, flag, oldest):
     project.make_repository()

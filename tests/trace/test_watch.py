@@ -187,3 +187,14 @@ def test_a_thread_that_execs_is_followed(project):
         *("--watch", "clock"),
     )
     assert [finding["process"]["argv"] for finding in run.findings][-1] == ["date"]
+
+
+@as_user
+def test_gates_own_helpers_are_no_findings(project):
+    source = """
+        def test_it(gate_fake, gate_spawn):
+            gate_fake("gh", "answer")
+            assert gate_spawn.run(["gh"]).stdout == "answer"
+    """
+    run = project.pytest(source, "--watch", "all")
+    assert (run.status, run.named()) == (0, set())
