@@ -1,20 +1,25 @@
 """How long report.html takes to write, and to open in headless Chromium. It needs the `dev` extra."""
 
+import functools
+import importlib.util
 import shutil
-import statistics
-import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from playwright.sync_api import Browser, sync_playwright
-
+from benchmarks.bench import Bench, Broken
+from benchmarks.figures import Figure, Target, absent
 from hermetic_gate.model import events
 from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.reports.html import render
 
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser
+
 SIZES = (20_000, 100_000)
-REPEATS = 5
+REPEATS = 3
 WORKERS = 8
 
 # A frame's callbacks run before it is painted, so the second one follows the first paint of the whole page.
@@ -50,7 +55,7 @@ def time_writing(result: Result, file: Path) -> float:
     return time.perf_counter() - began
 
 
-def time_opening(browser: Browser, file: Path, size: int) -> float:
+def time_opening(browser: "Browser", file: Path, size: int) -> float:
     """From the start of navigation, in a fresh profile, until the whole page is painted."""
     with browser.new_context(offline=True) as context:
         page = context.new_page()
@@ -59,29 +64,27 @@ def time_opening(browser: Browser, file: Path, size: int) -> float:
         page.evaluate(PAINTED)
         seconds = time.perf_counter() - began
         if page.inner_text("#matches") != f"{size:,}" or not page.locator(".mark").count():
-            raise RuntimeError("the page did not draw the run")
+            raise Broken("the page did not draw the run")
     return seconds
 
 
-def measure() -> dict[str, float]:
-    """Medians, in seconds."""
+def page(bench: Bench) -> Iterator[Figure]:
     chromium = shutil.which("chromium")
-    if chromium is None:
-        raise RuntimeError("chromium is not installed")
-    figures = {}
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        file = Path(folder, "report.html")
-        browser = playwright.chromium.launch(executable_path=chromium, env={"HOME": folder})
-        for size in SIZES:
-            result = made_up_run(size)
-            writes = [time_writing(result, file) for _ in range(REPEATS)]
-            openings = [time_opening(browser, file, size) for _ in range(REPEATS)]
-            figures[f"write_{size}_tests_seconds"] = statistics.median(writes)
-            figures[f"open_{size}_tests_seconds"] = statistics.median(openings)
+    if chromium is None or not importlib.util.find_spec("playwright"):
+        yield absent("Writing and opening report.html", "Chromium or Playwright")
+        return
+    from playwright.sync_api import sync_playwright
+
+    file = bench.project() / "report.html"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, env={"HOME": str(bench.home)})
+        for size in map(bench.size, SIZES):
+            writing = functools.partial(time_writing, made_up_run(size), file)
+            opening = functools.partial(time_opening, browser, file, size)
+            (written,), (opened,) = (
+                bench.medians(REPEATS, side, warm_up=False) for side in (writing, opening)
+            )
+            yield Figure(f"Writing report.html for {size:,} tests", written, "s")
+            target: Target | None = ("at most", 2) if size <= SIZES[0] else None
+            yield Figure(f"Opening report.html for {size:,} tests", opened, "s", target)
         browser.close()
-    return figures
-
-
-if __name__ == "__main__":
-    for name, figure in measure().items():
-        print(f"{name}: {figure:.3f}")

@@ -1,0 +1,56 @@
+"""Measure gate beside its baselines. Exits 1 if a target is missed, and 2 if a run did not do its work."""
+
+import argparse
+import sys
+
+from benchmarks import commits, endurance, network, processes, register, report_page, start, suites
+from benchmarks.bench import Broken, isolated_bench
+from benchmarks.figures import MARKDOWN_HEAD, as_line, as_markdown
+
+USUAL = {
+    "start": start.empty_command,
+    "commands": start.small_commands,
+    "tests": suites.empty_tests,
+    "scale": suites.many_tests,
+    "output": suites.much_output,
+    "denial": network.denial,
+    "download": network.download,
+    "loopback": network.loopback,
+    "kubectl": processes.kubectl,
+    "strays": processes.strays,
+    "register": register.large_register,
+    "hook": commits.proved_push,
+    "commit": commits.large_commit,
+    "page": report_page.page,
+}
+ALL = USUAL | {"endurance": endurance.endurance}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"{', '.join(USUAL)}; endurance only if named"
+    )
+    parser.add_argument("--quick", action="store_true", help="a tenth of the size, and fewer repeats")
+    parser.add_argument("--markdown", action="store_true", help="print the table of docs/speed.md")
+    options = parser.parse_args()
+    if unknown := set(options.names) - ALL.keys():
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}; choose from {', '.join(ALL)}")
+
+    status = 0
+    if options.markdown:
+        print(MARKDOWN_HEAD)
+    with isolated_bench(options.quick) as bench:
+        for name in options.names or USUAL:
+            try:
+                for figure in ALL[name](bench):
+                    print((as_markdown if options.markdown else as_line)(name, figure), flush=True)
+                    status = max(status, int(figure.is_met is False))
+            except Broken as error:
+                print(f"{name}: not measured: {error}", file=sys.stderr)
+                status = 2
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
