@@ -1,6 +1,7 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -10,9 +11,11 @@ from hermetic_gate.model.errors import EXIT_BUG, EXIT_REFUSED, EXIT_USAGE, Refus
 from hermetic_gate.reports.console import say
 
 _OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EMFILE, errno.EFBIG)
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # nearly all that gate makes, modules and results, lives to the end
 
 
 def main() -> NoReturn:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _open_standard_descriptors()
     try:
         status = _dispatch(sys.argv[1:])
@@ -77,4 +80,5 @@ def _leave(status: int) -> NoReturn:
         # A shell carries on with its script unless the child really died of the signal.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
+    gc.freeze()  # or the interpreter's exit would search every object for cycles
     sys.exit(status)

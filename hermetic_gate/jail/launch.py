@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Self
 
 from hermetic_gate.jail.channel import Channel, Message, fork
+from hermetic_gate.jail.closing import close_in_background
 from hermetic_gate.jail.init import FILE_LIMIT, Init, Streams
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.processes import Processes
@@ -101,7 +102,7 @@ class Jail:
             os.waitpid(self._child, 0)
             self._child = 0
         while self.fds:
-            os.close(self.fds.popitem()[1])
+            close_in_background(self.fds.popitem()[1])
 
     def _fork_launcher(self) -> None:
         if not os.path.exists("/proc/self/ns"):

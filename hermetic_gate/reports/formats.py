@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 from pathlib import Path
+from types import ModuleType
 
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
@@ -13,8 +14,17 @@ _FILES = {runs.RESULT: "json", runs.JUNIT: "junit", runs.REPORT: "html"}
 
 
 def render(result: Result, form: str) -> str:
-    text: str = importlib.import_module(f"hermetic_gate.reports.{FORMATS[form]}").render(result)
+    text: str = _writer(form).render(result)
     return text
+
+
+def load_writers() -> None:
+    for form in _FILES.values():
+        _writer(form)
+
+
+def _writer(form: str) -> ModuleType:
+    return importlib.import_module(f"hermetic_gate.reports.{FORMATS[form]}")
 
 
 def write_reports(result: Result, folder: Path) -> None:

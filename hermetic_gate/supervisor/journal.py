@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import tempfile
 import time
 from pathlib import Path
 
@@ -63,6 +62,8 @@ class Journal:
         self.log = OutputLog(self.folder / runs.OUTPUT)
 
     def _open_elsewhere(self, why: str) -> None:
+        import tempfile  # late, because few runs come here
+
         try:
             self._chosen = Path(tempfile.mkdtemp(prefix=f"gate-results-{os.getuid()}-"))
             self._open()

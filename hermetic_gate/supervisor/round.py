@@ -20,6 +20,7 @@ from hermetic_gate.supervisor.deadlines import Deadlines
 from hermetic_gate.supervisor.leftovers import Leftovers
 from hermetic_gate.supervisor.other_runners import OtherRunners
 from hermetic_gate.supervisor.output import Output
+from hermetic_gate.supervisor.preloading import preload
 from hermetic_gate.supervisor.properties import Properties
 from hermetic_gate.supervisor.runners import Message, Runner, Runners
 from hermetic_gate.supervisor.sightings import Sightings
@@ -74,6 +75,7 @@ class Round:
         self._others = OtherRunners(context, plan)
         self._properties = Properties(context, plan)
         stack.callback(context.owners.on_end.clear)
+        preload(context.settings.isolation == "namespaces")
         self._leftovers.wait_for_baseline()
         if not self._journal.ledger.round:
             removed = os.environ.keys() - plan.environ.keys()
