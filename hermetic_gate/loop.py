@@ -10,6 +10,8 @@ from typing import Protocol
 
 Callback = Callable[[], None]
 
+_REST = 0.005  # seconds
+
 
 class HasFileno(Protocol):
     def fileno(self) -> int: ...
@@ -30,6 +32,8 @@ class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
         self._watched: dict[int, tuple[Callback | None, Callback | None]] = {}
+        self._resting: dict[int, tuple[Callback | None, Callback | None]] = {}
+        self._rest_ends = 0.0
         self._timers: set[Timer] = set()
         self._posted: collections.deque[Callback] = collections.deque()
         self._pauses: set[object] = set()
@@ -81,6 +85,7 @@ class Loop:
         """Replace the callbacks of a descriptor. With none, it is forgotten."""
         fd = file if isinstance(file, int) else file.fileno()
         mask = (selectors.EVENT_READ if readable else 0) | (selectors.EVENT_WRITE if writable else 0)
+        self._resting.pop(fd, None)
         known = self._watched.pop(fd, None)
         if mask:
             (self._selector.modify if known else self._selector.register)(fd, mask)
@@ -90,6 +95,14 @@ class Loop:
 
     def forget(self, file: int | HasFileno) -> None:
         self.watch(file, None)
+
+    def rest(self, file: HasFileno) -> None:
+        """Ignore a descriptor for a moment, paused or not. A writer pays for each time that it wakes the loop."""
+        if callbacks := self._watched.get(file.fileno()):
+            self.forget(file)
+            if not self._resting:
+                self._rest_ends = time.monotonic() + _REST
+            self._resting[file.fileno()] = callbacks
 
     def run_until(self, done: Callable[[], object], seconds: float | None = None) -> bool:
         """Run until `done()` is true, or for at most `seconds`. Returns whether it is."""
@@ -104,6 +117,11 @@ class Loop:
     def _turn(self) -> None:
         timer = None if self._pauses else min(self._timers, key=lambda timer: timer.due, default=None)
         wait = None if timer is None else min(max(timer.due - self.now(), 0), 3600)
+        if self._resting and time.monotonic() >= self._rest_ends:
+            for fd, callbacks in list(self._resting.items()):
+                self.watch(fd, *callbacks)
+        if self._resting:
+            wait = _REST if wait is None else min(wait, _REST)
         for key, mask in self._selector.select(wait):
             for side, event in enumerate((selectors.EVENT_READ, selectors.EVENT_WRITE)):
                 # Looked up afresh, because an earlier callback may have forgotten this descriptor.

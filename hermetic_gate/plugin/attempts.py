@@ -8,12 +8,15 @@ from typing import Any
 import pytest
 
 _RETRIED = ("rerun", "retried")  # what pytest-rerunfailures and pytest-retry call a failure that they repeat
+_PLAIN_PASS = [("setup", "passed"), ("call", "passed"), ("teardown", "passed")]
 _LONGEST_MESSAGE = 1000
 _LONGEST_DETAIL = 16000
 
 
 def attempts(reports: Sequence[pytest.TestReport], complete: bool) -> list[dict[str, Any]]:
     """A retry plugin goes through setup, or just the call, more than once."""
+    if complete and [(report.when, report.outcome) for report in reports] == _PLAIN_PASS:
+        return [_attempt(list(reports), complete)]
     groups: list[list[pytest.TestReport]] = [[]]
     for report in reports:
         seen = {earlier.when for earlier in groups[-1] if not _is_subtest(earlier)}

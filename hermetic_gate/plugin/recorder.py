@@ -68,9 +68,10 @@ class Recorder:
             self._start(report.nodeid)
         reports = self._reports[report.nodeid]
         # A subtest's report is logged as a copy of the one that was made.
-        made = next((each for each in reports if each is report or _is_copy(report, each)), None)
-        if made is not None:
-            reports[:] = [each for each in reports if each is not made]
+        for place, made in enumerate(reports):
+            if made is report or (made.failed and _is_copy(report, made)):
+                del reports[place]
+                break
         reports.append(report)
         if report.when == "teardown" and self._in_protocol != report.nodeid:
             self._finish(report.nodeid, complete=True)
@@ -111,4 +112,4 @@ class Recorder:
 
 def _is_copy(logged: pytest.TestReport, made: pytest.TestReport) -> bool:
     is_subtest = hasattr(logged, "context") and not hasattr(made, "context")
-    return is_subtest and made.failed and (logged.when, logged.duration) == (made.when, made.duration)
+    return is_subtest and (logged.when, logged.duration) == (made.when, made.duration)

@@ -6,6 +6,7 @@ Each stream has a thread, so that a reader who stalls holds up the command but n
 import os
 import select
 import threading
+import time
 from collections.abc import Callable
 from typing import Self
 
@@ -14,6 +15,7 @@ from hermetic_gate.loop import Loop
 from hermetic_gate.reports.console import write_all
 
 _CHUNK = 1 << 16
+_DOTS, _GATHER = 256, 0.005  # bytes, seconds
 _MOST_LEFT_OVER = 32  # chunks; more than a pipe holds, so only a writer that escaped the run is cut off
 
 Listener = Callable[[int, bytes], None]  # gets the descriptor that the data went to
@@ -87,6 +89,10 @@ class Output:
                 is_open = is_open and write_all(sink, data)  # without a reader, the run still goes on
                 if shares_stderr:
                     self._ends_in_newline = data.endswith(b"\n")
+                if len(data) < _DOTS and b"\n" not in data and not stopping:
+                    time.sleep(
+                        _GATHER
+                    )  # a runner that prints a dot for each test would pay to wake this each time
         finally:
             self._loop.post(self._pump_ended)
 

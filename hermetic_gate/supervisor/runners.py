@@ -141,6 +141,7 @@ class Runners:
         self.live.append(runner)
         self._enter(runner, "collection")
         settles = bool(context.settings.allow_egress) or context.settings.kill_strays == "test"
+        connection.can_wait = not settles
         root = str(context.project.root)
         faults = {"seed": context.settings.seed, "schedule": self._journal.ledger.trials.schedule}
         connection.reply(

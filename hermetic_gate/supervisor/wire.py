@@ -23,6 +23,7 @@ class Connection:
         self._loop = loop
         self._unsent = bytearray()
         self.on_readable: Callable[[], None] | None = None
+        self.can_wait = False  # it seldom asks anything, so what it says is read in batches
 
     def reply(self, **fields: object) -> None:
         self._unsent += json.dumps(fields).encode() + b"\n"
@@ -83,7 +84,8 @@ class Wire:
         self.drain()
 
     def _on_readable(self, connection: Connection) -> None:
-        self._read(connection)
+        if self._read(connection) and connection.can_wait:
+            self._loop.rest(connection.socket)
 
     def _read(self, connection: Connection) -> bool:
         """Returns whether there may be more."""
