@@ -10,6 +10,8 @@ from benchmarks.figures import Figure, absent, ratio
 from hermetic_gate.supervisor.log import HEAD_BYTES, TAIL_BYTES
 
 _TESTS_A_FILE = 100
+# With less of pytest's own work in each test, gate's share is easier to see.
+_LEAN = ("--assert=plain", "--capture=no", *(f"-pno:{name}" for name in ("logging", "warnings", "tmpdir")))
 _PEERS = ("pytest_socket", "pytest_timeout")
 
 
@@ -40,7 +42,7 @@ def empty_tests(bench: Bench) -> Iterator[Figure]:
 
 def many_tests(bench: Bench) -> Iterator[Figure]:
     few, many = bench.size(10_000), bench.size(100_000)
-    small, large = (_gated(bench, _suite(bench, count), count, weigh=True) for count in (few, many))
+    small, large = (_gated(bench, _suite(bench, count), count, *_LEAN, weigh=True) for count in (few, many))
     work = f"Time a test at {many:,} tests / at {few:,}"
     yield ratio(work, large.seconds / many, small.seconds / few, ("at most", 1.2))
     yield Figure(f"gate's peak memory at {many:,} tests", large.peak_megabytes, "MB", ("under", 300))
@@ -69,8 +71,8 @@ def _suite(bench: Bench, count: int) -> Path:
     return bench.repository(files | {"pytest.ini": "[pytest]\n", ".gitignore": "__pycache__/\n"})
 
 
-def _gated(bench: Bench, root: Path, count: int, weigh: bool = False) -> Done:
-    done = bench.run(root, GATE, "run", "--", *PYTEST, weigh=weigh)
+def _gated(bench: Bench, root: Path, count: int, *flags: str, weigh: bool = False) -> Done:
+    done = bench.run(root, GATE, "run", "--", *PYTEST, *flags, weigh=weigh)
     passed = sum(test["outcome"] == "passed" for test in latest_result(root)["tests"])
     expect(passed == count, f"gate recorded {passed} passes of {count}")
     return done

@@ -41,15 +41,16 @@ class Recorder:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        if item.nodeid not in self._orders.ids:
-            self._orders.ids[item.nodeid] = self._names.of(item)
-        self._start(item.nodeid)
-        self._in_protocol = item.nodeid
+        nodeid = item.nodeid
+        if nodeid not in self._orders.ids:
+            self._orders.ids[nodeid] = self._names.of(item)
+        self._start(nodeid)
+        self._in_protocol = nodeid
         outcome = yield
         self._in_protocol = None
         if outcome.excinfo is None:
-            self._link.tell_of_fork(self._orders.ids[item.nodeid])
-        self._finish(item.nodeid, complete=outcome.excinfo is None)
+            self._link.tell_of_fork(self._orders.ids[nodeid])
+        self._finish(nodeid, complete=outcome.excinfo is None)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
@@ -62,19 +63,20 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._failures += report.failed
-        if report.nodeid not in self._orders.ids:  # as in xdist's controller, which collects nothing
+        nodeid = report.nodeid
+        if nodeid not in self._orders.ids:  # as in xdist's controller, which collects nothing
             return
-        if report.nodeid not in self._reports:  # a plugin runs the tests in a loop of its own
-            self._start(report.nodeid)
-        reports = self._reports[report.nodeid]
+        if nodeid not in self._reports:  # a plugin runs the tests in a loop of its own
+            self._start(nodeid)
+        reports = self._reports[nodeid]
         # A subtest's report is logged as a copy of the one that was made.
         for place, made in enumerate(reports):
             if made is report or (made.failed and _is_copy(report, made)):
                 del reports[place]
                 break
         reports.append(report)
-        if report.when == "teardown" and self._in_protocol != report.nodeid:
-            self._finish(report.nodeid, complete=True)
+        if report.when == "teardown" and self._in_protocol != nodeid:
+            self._finish(nodeid, complete=True)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
