@@ -39,9 +39,8 @@ class Holders:
         if self._diag is None or packet.protocol not in (TCP, UDP):
             return None
         ends = [(packet.source_port, packet.source), (packet.port, packet.destination)]
-        (port, address), (other_port, other) = (
-            ends if packet.protocol == TCP else reversed(ends)
-        )  # as udp_diag does
+        # udp_diag takes the two ends the other way round.
+        (port, address), (other_port, other) = ends if packet.protocol == TCP else reversed(ends)
         request = struct.pack("BBxxI", packet.family, packet.protocol, _ANY)
         request += struct.pack("!HH16s16s", port, other_port, address, other) + struct.pack(
             "III", 0, _ANY, _ANY

@@ -78,9 +78,8 @@ def finish(view: View, settings: Settings, openings: Openings, carriers: Iterabl
 
     own_files = etc.own_files(HOME)
     if not all(os.path.lexists(file.target) for file in own_files):
-        view.rebuild(
-            Path("/etc"), os.listdir("/etc")
-        )  # a read-only folder has no place to mount a new file on
+        # A read-only folder has no place to mount a new file on.
+        view.rebuild(Path("/etc"), os.listdir("/etc"))
     for file in (*own_files, *(carrier for carrier in carriers if not view.hides(carrier.target))):
         view.add(file)
 

@@ -36,9 +36,8 @@ class Jail:
 
     def __enter__(self) -> Self:
         """Starts the building, which goes on in the background until `wait_until_built`."""
-        with contextlib.suppress(
-            ValueError, OSError
-        ):  # for one descriptor a mount, and six a relayed connection
+        # Each mount takes a descriptor, and each relayed connection two.
+        with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (FILE_LIMIT[1], FILE_LIMIT[1]))
         try:
             with step("start a process"):

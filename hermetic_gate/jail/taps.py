@@ -138,9 +138,8 @@ def _listener(address: str, port: int) -> socket.socket:
 
 
 def _tap(link: str, program: Program) -> socket.socket:
-    sock = socket.socket(
-        socket.AF_PACKET, socket.SOCK_DGRAM, 0
-    )  # protocol 0 receives nothing until it is bound
+    # Protocol 0 receives nothing until it is bound.
+    sock = socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, 0)
     bpf.attach_filter(sock, program)
     sock.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
     sock.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)

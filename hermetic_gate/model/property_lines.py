@@ -34,9 +34,8 @@ def read_line(line: bytes, root: str) -> tuple[list[PropertySeen], bool]:
             record, end = decoder.raw_decode(text, at)
             if not isinstance(record, dict):
                 raise ValueError("not a record")
-            if (
-                "antithesis_assert" in record
-            ):  # the others are guidance, versions and the program's own events
+            # The others are guidance, versions and the program's own events.
+            if "antithesis_assert" in record:
                 found.append(_property(record["antithesis_assert"], root))
             at = len(text) - len(text[end:].lstrip())
         except (ValueError, RecursionError):

@@ -28,9 +28,8 @@ def activate(config: pytest.Config, folder: str) -> None:
     if int(pytest.__version__.split(".")[0]) < OLDEST_PYTEST:
         raise RuntimeError(f"it needs pytest {OLDEST_PYTEST} or later, and this is {pytest.__version__}")
     manager = config.pluginmanager
-    if not manager.has_plugin(
-        ENTRY_POINT
-    ):  # or else the project has gate installed, and imports that one's types
+    # If the project has gate installed, its tests import that copy's types.
+    if not manager.has_plugin(ENTRY_POINT):
         manager.register(fixtures, ENTRY_POINT + "_carried")
     if any(getattr(config.known_args_namespace, name, None) for name in _NO_SESSION):
         return

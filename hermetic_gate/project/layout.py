@@ -51,9 +51,10 @@ def find_project() -> Project:
 
 
 def _has_settings(folder: Path) -> bool:
+    # Late: at the top of a repository it is not asked.
     from hermetic_gate.project.settings_file import (
         has_settings,
-    )  # late: at the top of a repository it is not asked
+    )
 
     return has_settings(folder)
 

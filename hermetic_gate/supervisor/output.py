@@ -90,9 +90,8 @@ class Output:
                 if shares_stderr:
                     self._ends_in_newline = data.endswith(b"\n")
                 if len(data) < _DOTS and b"\n" not in data and not stopping:
-                    time.sleep(
-                        _GATHER
-                    )  # a runner that prints a dot for each test would pay to wake this each time
+                    # A runner that prints a dot for each test would pay to wake this each time.
+                    time.sleep(_GATHER)
         finally:
             self._loop.post(self._pump_ended)
 

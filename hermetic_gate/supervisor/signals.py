@@ -19,9 +19,8 @@ class Signals:
 
     def __enter__(self) -> Self:
         signal.set_wakeup_fd(self._loop.wake_fd, warn_on_full_buffer=False)
-        self._before[signal.SIGCHLD] = signal.signal(
-            signal.SIGCHLD, signal.SIG_DFL
-        )  # ignored, it breaks wait
+        # If the caller ignores it, wait finds no child.
+        self._before[signal.SIGCHLD] = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for number in (*_ENDING, signal.SIGTSTP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 self._before[number] = signal.signal(number, self._handle)

@@ -126,7 +126,8 @@ class Tracer:
             except (
                 OSError,
                 OverflowError,
-            ):  # it was killed, or passed a bad pointer that the kernel will refuse
+            ):
+                # It was killed, or passed a bad pointer that the kernel will refuse.
                 pass
             if self._closing:
                 continue
