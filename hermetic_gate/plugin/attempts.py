@@ -16,7 +16,11 @@ _LONGEST_DETAIL = 16000
 def attempts(reports: Sequence[pytest.TestReport], complete: bool) -> list[dict[str, Any]]:
     """A retry plugin goes through setup, or just the call, more than once."""
     if complete and [(report.when, report.outcome) for report in reports] == _PLAIN_PASS:
-        return [_attempt(list(reports), complete)]
+        setup, call, teardown = reports
+        if not hasattr(call, "wasxfail"):
+            return [
+                {"outcome": "passed", "seconds": round(setup.duration + call.duration + teardown.duration, 6)}
+            ]
     groups: list[list[pytest.TestReport]] = [[]]
     for report in reports:
         seen = {earlier.when for earlier in groups[-1] if not _is_subtest(earlier)}

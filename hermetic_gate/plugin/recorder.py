@@ -52,14 +52,15 @@ class Recorder:
             self._link.tell_of_fork(self._orders.ids[nodeid])
         self._finish(nodeid, complete=outcome.excinfo is None)
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
-        """Some retry plugins never log the report of a failed attempt."""
-        outcome = yield
-        if outcome.excinfo is None:
-            report = outcome.get_result()
-            if report.failed and report.nodeid in self._reports:
-                self._reports[report.nodeid].append(report)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        """A wrapper of every report is not free, and only a plugin that hooks these can retry a test."""
+        hooks = session.config.hook
+        others = [
+            *hooks.pytest_runtest_protocol.get_hookimpls(),
+            *hooks.pytest_runtest_makereport.get_hookimpls(),
+        ]
+        if any(not each.function.__module__.startswith(("_pytest.", __package__)) for each in others):
+            session.config.pluginmanager.register(_UnloggedFailures(self._reports))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._failures += report.failed
@@ -110,6 +111,20 @@ class Recorder:
                 attempt["cause"] = self._orders.causes[attempt["message"]]
             self._link.send("test-finished", id=self._orders.ids[nodeid], **attempt)
         self._ownership.settle()
+
+
+class _UnloggedFailures:
+    def __init__(self, reports: dict[str, list[pytest.TestReport]]) -> None:
+        self._reports = reports
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        """Some retry plugins never log the report of a failed attempt."""
+        outcome = yield
+        if outcome.excinfo is None:
+            report = outcome.get_result()
+            if report.failed and report.nodeid in self._reports:
+                self._reports[report.nodeid].append(report)
 
 
 def _is_copy(logged: pytest.TestReport, made: pytest.TestReport) -> bool:
