@@ -21,6 +21,7 @@ T = TypeVar("T")
 AtExit = Callable[[int], None]  # gets the call's result
 Handler = Callable[[int, Tracee, str, Call], AtExit | None]
 
+_LOOKS_BEFORE_SLEEP = 100  # about 0.1 ms
 _SYSCALL_STOP = signal.SIGTRAP | 0x80
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _IGNORED_BY_DEFAULT = (signal.SIGCHLD, signal.SIGWINCH, signal.SIGURG)
@@ -104,7 +105,7 @@ class Tracer:
     def _follow(self) -> None:
         while True:
             try:
-                tid, status = os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES)
+                tid, status = _next_stop()
             except ChildProcessError:
                 return
             if status & 0xFF != 0x7F:
@@ -183,6 +184,15 @@ class Tracer:
             tracee.close()
             for listener in self.on_end:
                 listener(tracee)
+
+
+def _next_stop() -> tuple[int, int]:
+    """Calls come in bursts, and waking an idle CPU takes longer than the next call does to come."""
+    for _ in range(_LOOKS_BEFORE_SLEEP):
+        if (stop := os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES | os.WNOHANG))[0]:
+            return stop
+        os.sched_yield()
+    return os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES)
 
 
 def _undo_interruption(tid: int, number: int) -> None:
