@@ -16,6 +16,10 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # nearly all that gate makes, modules an
 
 def main() -> NoReturn:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if sys.warnoptions:  # PYTHONWARNINGS is meant for the suite
+        import warnings
+
+        warnings.simplefilter("ignore")
     _open_standard_descriptors()
     try:
         status = _dispatch(sys.argv[1:])

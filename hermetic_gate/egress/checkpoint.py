@@ -108,12 +108,7 @@ class Checkpoint:
 
     def _is_own_server(self, address: str, port: int) -> bool:
         """A test may dial its own listener by an address of the machine."""
-        rows = (
-            line.split()
-            for table in ("tcp", "tcp6")
-            for line in host.read(f"/proc/net/{table}").splitlines()[1:]
-        )
-        listening = {int(row[9]) for row in rows if row[3] == "0A" and row[1].endswith(f":{port:04X}")}
+        listening = {inode for its_port, inode in host.tcp_listeners() if its_port == port}
         processes = self._blame.processes
         held = (
             {inode for pid in processes.pids() for _, inode in processes.inodes(pid, "socket")}

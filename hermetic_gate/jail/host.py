@@ -16,8 +16,8 @@ class HostMount(NamedTuple):
 def read(path: Path | str) -> str:
     """A small file of the system, or nothing if it cannot be read."""
     try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read())
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.readall())
     except OSError:
         return ""
 
@@ -55,6 +55,12 @@ def unix_sockets() -> list[Path]:
     return sorted(
         {Path(os.path.realpath(path)) for path in paths if path.startswith("/") and is_socket(path)}
     )
+
+
+def tcp_listeners() -> list[tuple[int, int]]:
+    """The port and the inode of each."""
+    rows = (line.split() for table in ("tcp", "tcp6") for line in read(f"/proc/net/{table}").splitlines()[1:])
+    return [(int(row[1].rpartition(":")[2], 16), int(row[9])) for row in rows if row[3] == "0A"]
 
 
 def is_socket(path: Path | str) -> bool:

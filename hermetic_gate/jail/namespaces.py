@@ -1,5 +1,6 @@
 """The launcher: makes the namespaces, starts init in them, and wires up the network."""
 
+import contextlib
 import os
 import socket
 from collections.abc import Callable
@@ -57,7 +58,8 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
 
 
 def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, lowest_port: str) -> None:
-    links.connect(Routing(), border, border_namespace, plan.openings.ports)
+    with contextlib.closing(Routing()) as jail, contextlib.closing(border):
+        links.connect(jail, border, border_namespace, plan.openings.ports)
     with step("open the sockets that watch the border"):
         if host.read(_LOWEST_USER_PORT) != lowest_port:
             with open(_LOWEST_USER_PORT, "w") as setting:

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
+from hermetic_gate.jail import host
 from hermetic_gate.model.owners import Owner, Owners
 from hermetic_gate.model.policy import Caller, program_of
 
@@ -33,11 +34,11 @@ class Processes:
     def from_host(self, pid: int) -> int | None:
         if self._members:
             return pid
-        match = re.search(r"^NSpid:\s*\d+\s+(\d+)", read_text(f"/proc/{pid}/status"), re.MULTILINE)
+        match = re.search(r"^NSpid:\s*\d+\s+(\d+)", host.read(f"/proc/{pid}/status"), re.MULTILINE)
         return int(match[1]) if match else None
 
     def read(self, pid: int, name: str) -> str:
-        return read_text(f"{self.root}/{pid}/{name}")
+        return host.read(f"{self.root}/{pid}/{name}")
 
     def names_in(self, pid: int, folder: str) -> list[str]:
         try:
@@ -102,13 +103,5 @@ class Processes:
 
 
 def read_tag(process: str) -> int | None:
-    match = _TAG.search(read_text(f"{process}/limits"))
+    match = _TAG.search(host.read(f"{process}/limits"))
     return int(match[1]) if match else None
-
-
-def read_text(path: str) -> str:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return os.fsdecode(file.readall())
-    except OSError:
-        return ""

@@ -11,7 +11,6 @@ from hermetic_gate.jail.view import View
 _PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<![\w.:/~-])(/[^\s'"’`:,;)]+)""")  # noqa: RUF001
 _MISSING = re.compile(r"no such file|not found|not exist|exists|is_?(file|dir)", re.IGNORECASE)
 _READ_ONLY = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
-_LISTEN = "0A"
 _MOST = 3
 
 
@@ -21,7 +20,7 @@ def path_hints(failure: str, view: View) -> list[str]:
 
 
 def port_hints(selector: str, refused: Iterable[int]) -> list[str]:
-    listening = _ports_of_the_host() if refused else set()
+    listening = {port for port, _ in host.tcp_listeners()} if refused else set()
     return [
         f"localhost:{port} was refused in the jail, but the host listens there. To reach the host's: "
         f"--allow-egress {shlex.quote(f'{selector}=localhost:{port}')}"
@@ -43,10 +42,3 @@ def _in_line(line: str, view: View) -> Iterator[str]:
                 yield f"{path} is a socket of the host. To reach it: --allow-egress {shlex.quote(f'*=unix:{path}')}"
             elif os.path.exists(real) and real.count("/") > 1:
                 yield f"{path} exists, but the jail hides it. To show it: --expose {shlex.quote(path)}"
-
-
-def _ports_of_the_host() -> set[int]:
-    rows = (
-        line.split() for table in ("tcp", "tcp6") for line in host.read(f"/proc/net/{table}").splitlines()[1:]
-    )
-    return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN}

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from hermetic_gate.jail.processes import read_text
+from hermetic_gate.jail import host
 from hermetic_gate.linux import bpf, libc, ptrace, syscalls
 from hermetic_gate.linux.ptrace import Call
 from hermetic_gate.loop import Loop
@@ -198,7 +198,7 @@ def _next_stop() -> tuple[int, int]:
 def _undo_interruption(tid: int, number: int) -> None:
     """The kernel drops an ignored signal, unless the process is traced: then it breaks off calls like epoll_wait."""
     if ptrace.was_interrupted(tid):
-        masks = re.findall(r"^Sig(?:Ign|Cgt):\s*(\w+)", read_text(f"/proc/{tid}/status"), re.MULTILINE)
+        masks = re.findall(r"^Sig(?:Ign|Cgt):\s*(\w+)", host.read(f"/proc/{tid}/status"), re.MULTILINE)
         ignored, caught = (int(mask, 16) >> number - 1 & 1 for mask in masks or "01")
         if ignored or (number in _IGNORED_BY_DEFAULT and not caught):
             ptrace.restart_call(tid)

@@ -95,3 +95,8 @@ def test_credentials_in_the_command_are_masked_in_the_results(project, arguments
     recorded = "".join(file.read_text() for file in run.folder.iterdir() if file.is_file())
     assert run.status == 0
     assert "made-up" not in recorded + run.stderr
+
+
+def test_the_suites_warning_filter_does_not_reach_gate_itself(project):
+    run = project.shell("echo $PYTHONWARNINGS; false", "--retries", "1", env={"PYTHONWARNINGS": "error"})
+    assert (run.status, run.stdout, "Warning" in run.stderr) == (1, "error\nerror\n", False)

@@ -131,16 +131,20 @@ def test_a_resize_reaches_the_command(project):
     assert terminal.exitstatus == 0
 
 
-def test_ctrl_z_stops_the_command_and_its_deadline_until_fg(project, shell):
+@pytest.mark.parametrize("flags", ["", "--watch exec"])
+def test_ctrl_z_stops_the_command_and_its_deadline_until_fg(project, shell, flags):
     limit = 3
     project.write("listens.py", LISTENS)
-    shell.sendline(f"gate run --timeout {limit} -- python listens.py {project.marker}")
+    shell.sendline(f"gate run {flags} --timeout {limit} -- python listens.py {project.marker}")
     shell.expect("listening")
     shell.sendcontrol("z")
     shell.expect("Stopped")
     shell.expect_exact(PROMPT)
     (command,) = (process for process in project.marked_processes() if "run" not in process.cmdline())
-    wait_until(lambda: command.status() == psutil.STATUS_STOPPED, "the command has stopped")
+    wait_until(
+        lambda: command.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP),
+        "the command has stopped",
+    )
 
     time.sleep(limit)  # the passing of the deadline is the event under test
     shell.sendline("fg")

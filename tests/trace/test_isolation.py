@@ -102,3 +102,19 @@ def test_the_host_cannot_be_written_and_what_is_not_guaranteed_can_be_accepted(p
     assert {gap["id"] for gap in run.result["unconfirmed"]} == {"guarantee:loopback", "guarantee:files"}
     project.check(GATE, "register", "accept", "guarantee:*", "--note", "no namespaces here")
     assert project.shell(f"touch {project.outside}/new", *TRACER, "--writable", project.outside).status == 0
+
+
+@as_user
+def test_a_commit_runs_from_a_copy_and_says_so(project):
+    project.write("state", "committed\n")
+    project.write(".gitignore", "big\n")
+    project.make_repository()
+    project.write("state", "edited\n")
+    for number in range(400):
+        project.write(f"big/{number}", "ignored\n")
+    run = project.shell(
+        "cat state big/7; git log --format=%s", *TRACER, "--commit", "HEAD", "--require", "path:big"
+    )
+    assert run.stdout.split() == ["committed", "ignored", "Start"]
+    assert "guarantee:commit" in {gap["id"] for gap in run.result["unconfirmed"]}
+    assert len(list((project.root / "big").iterdir())) == 400
