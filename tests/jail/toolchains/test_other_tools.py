@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 
 import pytest
-from harness import need
+from harness import REPOSITORY, need
 from jail.toolchains.workstation import TOOLS, real_tool
 
 GREETER = "#!/bin/sh\necho hello from $0\n"
@@ -170,7 +170,8 @@ def test_unknown_tool_finds_its_files(station, project, kind):
 
 
 def test_script_given_as_an_argument_under_tmp(station, project):
-    project.lab.tmpfs("/var/tmp")
-    project.lab.write("/var/tmp/greet.sh", "echo hello; ls /var/tmp")
-    project.lab.write("/var/tmp/other", "")
-    assert project.gate("run", "--", "sh", "/var/tmp/greet.sh").stdout.split() == ["hello", "greet.sh"]
+    tmp = "/tmp" if REPOSITORY.is_relative_to("/var/tmp") else "/var/tmp"  # not to cover gate itself
+    project.lab.tmpfs(tmp)
+    project.lab.write(f"{tmp}/greet.sh", f"echo hello; ls {tmp}")
+    project.lab.write(f"{tmp}/other", "")
+    assert project.gate("run", "--", "sh", f"{tmp}/greet.sh").stdout.split() == ["hello", "greet.sh"]
