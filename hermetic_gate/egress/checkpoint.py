@@ -165,9 +165,8 @@ class Checkpoint:
         if is_v6 not in self._sinks:
             listener = self._keep(is_v6, _socket(is_v6, socket.SOCK_STREAM))
             listener.listen(0)
-            with _socket(
-                is_v6, socket.SOCK_STREAM
-            ) as filler:  # a listener whose queue is full answers no SYN
+            # A listener whose queue is full answers no SYN.
+            with _socket(is_v6, socket.SOCK_STREAM) as filler:
                 filler.connect(listener.getsockname())
         return int(self._sinks[is_v6].getsockname()[1])
 

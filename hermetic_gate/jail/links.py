@@ -11,11 +11,7 @@ from hermetic_gate.model import addresses
 BORDER_LINK = "border"
 
 # Clear of the tunnel devices that some kernels put everywhere.
-_LOOPBACK, _JAIL_END, _BORDER_END = (
-    1,
-    102,
-    103,
-)
+_LOOPBACK, _JAIL_END, _BORDER_END = 1, 102, 103
 # With no ARP, each end sends to its own hardware address. Sharing one makes that the other end's too, so
 # no neighbour is ever looked up, no address is probed for, and the first packet waits for nothing.
 _HARDWARE_ADDRESS = "02:67:61:74:65:01"

@@ -62,9 +62,8 @@ class Checkout(NamedTuple):
     commit: str
     tree: str
     mounts: list[Mount]
-    merge_of: tuple[str, str, str] | None = (
-        None  # the merged commit, its tree, and the commit that it went onto
-    )
+    # The merged commit, its tree, and the commit that it went onto.
+    merge_of: tuple[str, str, str] | None = None
 
 
 class View:

@@ -20,6 +20,7 @@ _NUMBERS = {
     "recvfrom": (45, 207),
     "sendmsg": (46, 211),
     "recvmsg": (47, 212),
+    "exit": (60, 93),
     "wait4": (61, 260),
     "fcntl": (72, 25),
     "flock": (73, 32),

@@ -52,9 +52,7 @@ def find_project() -> Project:
 
 def _has_settings(folder: Path) -> bool:
     # Late: at the top of a repository it is not asked.
-    from hermetic_gate.project.settings_file import (
-        has_settings,
-    )
+    from hermetic_gate.project.settings_file import has_settings
 
     return has_settings(folder)
 

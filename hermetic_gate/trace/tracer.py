@@ -32,9 +32,8 @@ class Tracer:
         self.handlers: dict[str, list[Handler]] = {}  # by the name of a call
         self.on_exec: list[Callable[[int, Tracee, Call], None]] = []
         self.on_end: list[Callable[[Tracee], None]] = []
-        self.every_call: dict[
-            int, Handler
-        ] = {}  # for a thread that has to stop at all its calls, and its children
+        # For a thread that has to stop at all its calls, and for its children.
+        self.every_call: dict[int, Handler] = {}
         self.attach_error: OSError | None = None
         self._loop = loop
         self._program = program
@@ -113,6 +112,9 @@ class Tracer:
                 continue
             self._alive.add(tid)
             event, number, how = status >> 16, status >> 8 & 0xFF, None
+            if event == ptrace.EVENT_EXIT:
+                self._at_death(tid)
+                continue
             try:
                 if event == ptrace.EVENT_SECCOMP or number == _SYSCALL_STOP:
                     self._at_call(tid, is_watched=bool(event))
@@ -124,10 +126,7 @@ class Tracer:
                     self._inherit(tid)
                 elif not event:
                     _undo_interruption(tid, number)
-            except (
-                OSError,
-                OverflowError,
-            ):
+            except (OSError, OverflowError):
                 # It was killed, or passed a bad pointer that the kernel will refuse.
                 pass
             if self._closing:
@@ -160,6 +159,20 @@ class Tracer:
         tracee, call = self._meet(tid), ptrace.get_call(tid)
         for listener in self.on_exec if call.architecture == syscalls.ARCHITECTURE else ():
             listener(tid, tracee, call)
+
+    def _at_death(self, tid: int) -> None:
+        """Let a dying process go while it still has its files.
+
+        A traced one can be reaped only after its tracer has seen it die. Its parent would then find its
+        pipes closed and yet find it running, for far longer than outside.
+        """
+        call = host.read(f"/proc/{tid}/syscall").partition(" ")[0]
+        with contextlib.suppress(ProcessLookupError):
+            if call == str(syscalls.NUMBER["exit"]):  # of one thread; the process may go on
+                ptrace.resume(ptrace.CONT, tid)
+            else:
+                ptrace.resume(ptrace.DETACH, tid)
+                self._forget(tid)
 
     def _meet(self, tid: int) -> Tracee:
         tracee = Tracee(tid, self._depth, self._tracees)

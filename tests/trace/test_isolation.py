@@ -118,3 +118,22 @@ def test_a_commit_runs_from_a_copy_and_says_so(project):
     assert run.stdout.split() == ["committed", "ignored", "Start"]
     assert "guarantee:commit" in {gap["id"] for gap in run.result["unconfirmed"]}
     assert len(list((project.root / "big").iterdir())) == 400
+
+
+def test_a_child_that_has_closed_its_pipes_by_dying_does_not_wait_for_the_tracer(project):
+    run = project.python(
+        """
+        import re, subprocess
+
+        def tracer_of(pid):
+            return re.search(r"TracerPid:\\s*(\\d+)", open(f"/proc/{pid}/status").read())[1]
+
+        assert tracer_of("self") != "0"
+        for script in ["true", "kill -KILL $$"] * 200:
+            with subprocess.Popen(["sh", "-c", script], stdout=subprocess.PIPE) as child:
+                child.stdout.read()
+                assert tracer_of(child.pid) == "0"
+        """,
+        *TRACER,
+    )
+    assert run.result["command_exit_code"] == 0

@@ -190,6 +190,24 @@ def test_a_thread_that_execs_is_followed(project):
 
 
 @as_user
+def test_a_process_whose_first_thread_has_ended_is_still_watched(project):
+    project.write(
+        "late.c",
+        """
+        #include <pthread.h>
+        #include <time.h>
+        static pthread_t first;
+        static void *late(void *unused) { pthread_join(first, 0); time(0); return 0; }
+        int main(void) { pthread_t other; first = pthread_self(); pthread_create(&other, 0, late, 0); pthread_exit(0); }
+        """,
+    )
+    project.check(need("cc"), "-pthread", "-o", "late", "late.c")
+    run = project.gate("run", "--watch", "clock", "--", "./late")
+    assert [(f["category"], f["process"]["argv"]) for f in run.findings] == [("clock", ["./late"])]
+    assert run.result["command_exit_code"] == 0
+
+
+@as_user
 def test_gates_own_helpers_are_no_findings(project):
     source = """
         def test_it(gate_fake, gate_spawn):
