@@ -55,9 +55,9 @@ def _route(jail: Routing, border: Routing, family: int) -> None:
         if family == AF_INET
         else (addresses.JAIL_V6, addresses.JAIL_V6_PREFIX, 128)
     )
-    jail.address(
-        family=family, index=_JAIL_END, prefixlen=prefix, flags=_IFA_F_NODAD, IFA_LOCAL=own, IFA_ADDRESS=own
-    )
+    own_addresses = {"IFA_LOCAL": own, "IFA_ADDRESS": own}
+    own_addresses |= {"IFA_BROADCAST": addresses.BROADCAST} if family == AF_INET else {}
+    jail.address(family=family, index=_JAIL_END, prefixlen=prefix, flags=_IFA_F_NODAD, **own_addresses)
     route = {"family": family, "table": _MAIN_TABLE, "proto": _RTPROT_STATIC}
     gateway = {"RTA_GATEWAY": addresses.RESOLVER} if family == AF_INET else {}
     jail.route(**route, type=_RTN_UNICAST, RTA_OIF=_JAIL_END, **gateway)

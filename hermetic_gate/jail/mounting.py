@@ -27,6 +27,7 @@ def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
         with step(f"mount {mount.target}"):
             sources.append(_detach(mount, stage / str(number), notices))
     with step("make the host read-only"):
+        kernel.unmount(stage)  # or the table of mounts would list a path that is hidden
         kernel.mount_setattr(_ROOT, attributes=_READ_ONLY)
 
     to_seal = []

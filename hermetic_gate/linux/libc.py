@@ -45,6 +45,10 @@ def setns(fd: int, kind: int) -> None:
     _checked(_libc.setns(fd, kind))
 
 
+def umount2(target: bytes, flags: int) -> None:
+    _checked(_libc.umount2(target, flags))
+
+
 def prctl(option: int, argument: int, second: int = 0) -> int:
     return _checked(_libc.prctl(option, *map(ctypes.c_ulong, (argument, second, 0, 0))))
 

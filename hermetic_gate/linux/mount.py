@@ -5,7 +5,7 @@ import struct
 from collections.abc import Mapping
 from pathlib import Path
 
-from hermetic_gate.linux.libc import syscall
+from hermetic_gate.linux.libc import syscall, umount2
 
 MOUNT_ATTR_RDONLY = 0x01
 MOUNT_ATTR_NOSUID = 0x02
@@ -22,6 +22,7 @@ _AT_EMPTY_PATH = 0x1000
 _AT_RECURSIVE = 0x8000
 _OPEN_TREE_CLONE = 1
 _MOVE_MOUNT_F_EMPTY_PATH = 4
+_MNT_DETACH = 2
 _CLOEXEC = 1
 _FSCONFIG_SET_FLAG, _FSCONFIG_SET_STRING, _FSCONFIG_CMD_CREATE = 0, 1, 6
 
@@ -49,6 +50,11 @@ def fsmount(filesystem: str, options: Mapping[str, str | None], attributes: int 
 def move_mount(detached: int, target: Path) -> None:
     """Attach a mount. A symbolic link at `target` is itself covered, not followed."""
     syscall(_MOVE_MOUNT, detached, b"", _AT_FDCWD, os.fsencode(target), _MOVE_MOUNT_F_EMPTY_PATH)
+
+
+def unmount(target: Path) -> None:
+    """Mounts that were made from its files stay."""
+    umount2(os.fsencode(target), _MNT_DETACH)
 
 
 def mount_setattr(

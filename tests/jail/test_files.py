@@ -113,6 +113,12 @@ def test_private_folders_are_open_to_all_like_the_hosts(project):
     assert [int(mode, 8) for mode in run.stdout.split()] == [stat.S_ISVTX | 0o777] * 3
 
 
+def test_the_table_of_mounts_lists_nothing_of_the_scratch_folder(project):
+    targets = [line.split()[1] for line in project.shell("cat /proc/mounts").stdout.splitlines()]
+    assert str(project.root) in targets
+    assert [target for target in targets if target.startswith(str(project.tmp))] == []
+
+
 def test_expose_shows_one_hidden_path_read_only(project):
     shown = project.write(project.home / ".config/tool/settings", "shown\n")
     single = project.write(project.home / ".toolrc", "single\n")

@@ -76,7 +76,7 @@ def test_a_name_is_not_looked_up_at_the_hosts_resolver(project, lab):
 def test_the_dead_end_interface_has_both_families_and_multicast(project):
     run = project.pytest(f"""
         import ipaddress, socket
-        import pytest
+        import psutil, pytest
 
         def test_there_is_one_interface_besides_loopback():
             assert len(socket.if_nameindex()) == 2
@@ -86,6 +86,11 @@ def test_the_dead_end_interface_has_both_families_and_multicast(project):
             with socket.socket(family, socket.SOCK_DGRAM) as probe:
                 probe.connect((address, 9))
                 assert not ipaddress.ip_address(probe.getsockname()[0]).is_loopback
+
+        def test_the_broadcast_address_is_that_of_the_network():
+            (own,) = [each for each in psutil.net_if_addrs()["eth0"] if each.family == socket.AF_INET]
+            network = ipaddress.ip_interface((own.address, own.netmask)).network
+            assert own.broadcast == str(network.broadcast_address)
 
         def test_a_multicast_group_can_be_joined():
             group = socket.inet_aton("233.252.0.1") + socket.inet_aton("0.0.0.0")
