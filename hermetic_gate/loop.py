@@ -96,13 +96,13 @@ class Loop:
     def forget(self, file: int | HasFileno) -> None:
         self.watch(file, None)
 
-    def rest(self, file: HasFileno) -> None:
+    def rest(self, fd: int) -> None:
         """Ignore a descriptor for a moment, paused or not. A writer pays for each time that it wakes the loop."""
-        if callbacks := self._watched.get(file.fileno()):
-            self.forget(file)
+        if callbacks := self._watched.get(fd):
+            self.forget(fd)
             if not self._resting:
                 self._rest_ends = time.monotonic() + _REST
-            self._resting[file.fileno()] = callbacks
+            self._resting[fd] = callbacks
 
     def run_until(self, done: Callable[[], object], seconds: float | None = None) -> bool:
         """Run until `done()` is true, or for at most `seconds`. Returns whether it is."""

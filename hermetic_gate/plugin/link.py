@@ -1,7 +1,8 @@
-"""The connection to gate: lines of JSON over a Unix socket.
+"""The connection to gate: lines of JSON over two pipes, whose far ends are handed to gate's socket.
 
-Tests patch sockets, clocks and `os`, close every descriptor, and fork. So this holds its own references
-to the primitives, checks its descriptor before each use, and stays silent in a forked child.
+Suites assert that they have left no socket open, so this keeps none. Tests also patch sockets, clocks and
+`os`, close every descriptor, and fork. So this holds its own references to the primitives, checks a
+descriptor before each use, and stays silent in a forked child.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ import fcntl
 import json
 import os
 import posix
+import struct
 import threading
 import time
 from collections.abc import Iterator
@@ -34,24 +36,51 @@ def short_address(path: str) -> Iterator[str]:
         os.close(folder)
 
 
+class _End:
+    """One end of a pipe. A test may close its descriptor, and open something else at that number."""
+
+    def __init__(self) -> None:
+        self.fd = -1
+        self._identity = (0, 0)
+        self._fstat, self._close, self._fcntl = posix.fstat, posix.close, fcntl.fcntl
+
+    def take(self, fd: int) -> None:
+        self.close()
+        try:
+            self.fd = self._fcntl(fd, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR)
+        except OSError:  # the limit on descriptors is lower than that
+            self.fd = self._fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
+        self._identity = self._identify()
+
+    def is_held(self) -> bool:
+        try:
+            return self._identify() == self._identity
+        except OSError:
+            return False
+
+    def close(self) -> None:
+        if self.is_held():
+            self._close(self.fd)
+        self.fd = -1
+
+    def _identify(self) -> tuple[int, int]:
+        status = self._fstat(self.fd)
+        return status.st_dev, status.st_ino
+
+
 class Link:
     def __init__(self, path: str, session: int | None) -> None:
         self.session = session
         self.is_worker = session is not None
         self.welcome: dict[str, Any] = {}
         self._path = path
-        self._fd = -1
-        self._identity = (0, 0)
+        self._to_gate, self._from_gate = _End(), _End()
         self._pid = 0
         self._unread = b""
         self._is_connecting = False  # which the audit hook would report, through this very link
         self._lock = threading.RLock()  # a test's threads report what they dial
-        self._read, self._write, self._fstat, self._getpid = (
-            posix.read,
-            posix.write,
-            posix.fstat,
-            posix.getpid,
-        )
+        self._read, self._write, self._getpid = posix.read, posix.write, posix.getpid
+        self._pipe, self._close = posix.pipe, posix.close
         self._socket, self._now = _socket.socket, time.monotonic
         self._encode, self._decode = json.JSONEncoder().encode, json.JSONDecoder().decode
 
@@ -61,7 +90,7 @@ class Link:
 
     def open(self, **facts: object) -> None:
         """Introduce this process. If gate cannot be reached, the link stays closed and the suite goes on."""
-        self._pid, self._fd, self.welcome = self._getpid(), -1, {}
+        self._pid, self.welcome = self._getpid(), {}
         self.welcome = self.ask("hello", pid=self._pid, session=self.session, **facts)
         self.session = self.welcome.get("session")
 
@@ -70,7 +99,7 @@ class Link:
             return
         try:
             with self._lock:
-                if not self._holds_socket():
+                if not self._to_gate.is_held():
                     self._is_connecting = True
                     self._connect()
                     self._is_connecting = False
@@ -79,10 +108,12 @@ class Link:
             self._pid = 0
 
     def ask(self, event: str, **fields: object) -> dict[str, Any]:
+        if not self._from_gate.is_held():
+            self._to_gate.close()  # so that both are made again
         self.send(event, **fields)
         while self.is_open and b"\n" not in self._unread:
             try:
-                data = self._read(self._fd, 1 << 20)
+                data = self._read(self._from_gate.fd, 1 << 20)
             except OSError:
                 data = b""
             self._unread += data
@@ -101,35 +132,35 @@ class Link:
 
     def close(self, exits: bool) -> None:
         self.send("goodbye", exits=exits)
-        if self._holds_socket():
-            posix.close(self._fd)
+        self._to_gate.close()
+        self._from_gate.close()
         self._pid = 0
 
-    def _holds_socket(self) -> bool:
-        try:
-            status = self._fstat(self._fd)
-        except OSError:
-            return False
-        return (status.st_dev, status.st_ino) == self._identity
-
     def _connect(self) -> None:
-        sock = self._socket(_socket.AF_UNIX)
-        try:
+        with contextlib.ExitStack() as stack:
+
+            def pipe() -> tuple[int, int]:
+                ends = self._pipe()
+                for fd in ends:
+                    stack.callback(self._close, fd)
+                return ends
+
+            (heard, said), (answers, answered) = pipe(), pipe()
+            sock = self._socket(_socket.AF_UNIX, _socket.SOCK_DGRAM)
+            stack.callback(sock.close)
             sock.setblocking(True)  # whatever the default timeout
             with short_address(self._path) as address:
                 sock.connect(address)
-            try:
-                self._fd = fcntl.fcntl(sock.fileno(), fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR)
-            except OSError:
-                self._fd = sock.detach()
-        finally:
-            sock.close()
-        status = self._fstat(self._fd)
-        self._identity, self._unread = (status.st_dev, status.st_ino), b""
+            sock.sendmsg(
+                [b"+"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("2i", heard, answered))]
+            )
+            self._to_gate.take(said)
+            self._from_gate.take(answers)
+        self._unread = b""
         if self.welcome:
             self._write_line({"event": "again", "runner": self.welcome["runner"]})
 
     def _write_line(self, record: dict[str, object]) -> None:
         data = (self._encode(record) + "\n").encode()
         while data:
-            data = data[self._write(self._fd, data) :]
+            data = data[self._write(self._to_gate.fd, data) :]

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import socket
-import struct
 import time
 from collections.abc import Callable
 from typing import Any
@@ -128,13 +126,11 @@ class Runners:
             )
         context.runners_so_far += 1
         runner = Runner(context.runners_so_far, session, hello["worker"], hello["pid"], connection)
-        with contextlib.suppress(AttributeError, OSError):  # not Linux, or gone already
-            host_pid = struct.unpack(
-                "3i", connection.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-            )[0]
-            runner.pid = self.processes.from_host(host_pid) or runner.pid
-            runner.pidfd = os.pidfd_open(host_pid)
-            context.loop.watch(runner.pidfd, lambda: self._exited(runner))
+        if connection.pid:
+            with contextlib.suppress(AttributeError, OSError):  # this Python has no pidfd, or it has gone
+                runner.pid = self.processes.from_host(connection.pid) or runner.pid
+                runner.pidfd = os.pidfd_open(connection.pid)
+                context.loop.watch(runner.pidfd, lambda: self._exited(runner))
         runner.first_tag = self._salt << 44 | runner.number << 26
         self._by_connection[connection] = runner
         self._owners.runner_pids[runner.pid] = runner.number

@@ -23,8 +23,8 @@ def assert_reports_agree(project, run):
 
 @pytest.mark.parametrize(
     "deed",
-    ["shutil.rmtree('.gate')", "os.closerange(3, 65536)"],
-    ids=["deletes gate's folder", "closes descriptors"],
+    ["shutil.rmtree('.gate')", "os.closerange(3, 65536)", "os.dup2(0, 200)", "os.dup2(0, 201)"],
+    ids=["deletes gate's folder", "closes descriptors", "takes one pipe's number", "takes the other's"],
 )
 def test_the_tests_after_it_are_still_judged(project, deed):
     suite = f"""

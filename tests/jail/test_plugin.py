@@ -179,6 +179,13 @@ def test_a_suite_that_patches_the_world_is_still_reported(project):
 
 
 @as_user
+def test_a_suite_that_looks_for_leaked_sockets_finds_none_of_gates(project):
+    source = "import psutil\ndef test_it(): assert psutil.Process().net_connections('all') == []"
+    run = project.pytest(source, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    assert (run.status, run.outcomes) == (0, {"test_it.py::test_it": "passed"})
+
+
+@as_user
 def test_ids_are_relative_to_the_project_whatever_pytests_rootdir(project):
     project.write("part/pytest.ini", "[pytest]\n")
     project.write("part/test_it.py", "def test_it(): assert True")
