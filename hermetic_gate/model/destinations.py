@@ -87,7 +87,7 @@ def parse(text: str) -> Destination:
 def _host(text: str) -> str:
     if text.strip("*.") == "":
         raise ValueError(
-            "a destination of * would open everything; name the host" if text else "no host is named"
+            "a destination of * would open everything; name the host" if "*" in text else "no host is named"
         )
     if text.startswith("[") or is_address(text):
         return _address(text)

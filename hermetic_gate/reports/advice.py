@@ -4,6 +4,7 @@ import json
 import shlex
 from typing import NamedTuple
 
+from hermetic_gate.model import destinations
 from hermetic_gate.model.events import Found
 from hermetic_gate.model.findings import GRANTED, NOTE
 from hermetic_gate.model.policy import program_of
@@ -75,15 +76,28 @@ def what(found: Found) -> str:
 def remedy(found: Found) -> Remedy:
     selector = found.owner or next(iter(found.candidates), "*")
     fix = _FIXES.get(found.category, "Fix it")
-    is_carried = found.facts.get("protocol", "tcp") == "tcp" and found.target != OTHERS
-    if found.category in ("dns", "network") and is_carried and not found.target.endswith(".arpa"):
-        port = found.facts.get("port")
-        key, rule = "allow-egress", f"{selector}={found.target}{f':{port}' if port else ''}"
+    is_tcp = found.facts.get("protocol", "tcp") == "tcp"
+    if is_tcp and (destination := _destination(found)):
+        key, rule = "allow-egress", f"{selector}={destination}"
         fix += ", or allow it"
     else:
         if found.category in ("rand", "clock") and found.argv:
             selector = f"program:{program_of(found.argv)}"
         key, rule = "tolerate", f"{selector}={found.category}"
-        fix += ", or tolerate it" + (" (a grant carries only TCP)" if found.category == "network" else "")
+        fix += ", or tolerate it" + ("" if is_tcp else " (a grant carries only TCP)")
     quoted = shlex.quote(rule) if "'" in rule else f"'{rule}'"
     return Remedy(fix, f"--{key} {quoted}", f"{key} = [{json.dumps(rule, ensure_ascii=False)}]")
+
+
+def _destination(found: Found) -> str | None:
+    """What a grant would name. A program can look up, or dial, much that is no host."""
+    if found.category not in ("dns", "network") or found.target == OTHERS or found.target.endswith(".arpa"):
+        return None
+    port = found.facts.get("port")
+    text = f"{found.target}:{port}" if port else found.target
+    try:
+        host = destinations.parse(text).host
+    except ValueError:
+        return None
+    is_another_name = found.category == "dns" and (host != found.target or host.startswith("*"))
+    return None if is_another_name else text

@@ -306,3 +306,21 @@ def test_the_suggested_flag_works_whatever_the_tests_name(project, lab):
     assert project.pytest(source, *shlex.split(finding["remedy"]["flag"])).status == 0
     project.write("gate.toml", finding["remedy"]["setting"])
     assert project.pytest(source).status == 0
+
+
+@as_user
+@pytest.mark.parametrize("name", ["", "mock.test:80", "http://mock.test", "*.mock.test", "two words.test"])
+def test_a_lookup_that_no_grant_can_name_is_offered_a_toleration_that_works(project, lab, name):
+    source = f"""
+        import socket
+
+        def test_it():
+            labels = b"".join(bytes([len(label)]) + label for label in {name.encode()!r}.split(b".") if label)
+            with socket.socket(type=socket.SOCK_DGRAM) as client:
+                client.connect(("{IPV4}", 53))
+                client.send(bytes.fromhex("000101000001000000000000") + labels + bytes.fromhex("0000010001"))
+                assert client.recv(512)
+    """
+    (finding,) = project.pytest(source).findings
+    assert finding["remedy"]["flag"] == f"--tolerate '{TEST}=dns'"
+    assert project.pytest(source, *shlex.split(finding["remedy"]["flag"])).status == 0
