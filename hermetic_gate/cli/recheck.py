@@ -66,6 +66,8 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
             )
         else:
             say(plain(f"{key[0]}: not measured ({each.reason})"))
+    if any(each.runs and not each.failures for each in measures.values()):
+        say("Only these tests ran, so a failure that another test causes does not show here.")
     return last.exit_code if last.ledger.interrupted else 0
 
 

@@ -77,9 +77,13 @@ def list_(
       gate register list --disposition open --json
     """
     today, is_wanted = datetime.date.today(), _filter(**filters)
+    everything = load_register(find_project().root)
+    causes = sorted({entry.cause for entry in everything})
+    if causes and (cause := filters["cause"]) and cause.lower() not in causes:
+        say(plain(f"gate: no entry has the cause {cause}; they have {', '.join(causes)}"))
     entries = [
         entry
-        for entry in filter(is_wanted, load_register(find_project().root))
+        for entry in filter(is_wanted, everything)
         if (not chosen or any(selectors.overlap(each, entry.verification) for each in _parsed(chosen)))
         and (not machine or machine in (*entry.machines, *(row.get("machine") for row in entry.evidence)))
         and (not lapsed or entry.has_lapsed(today))
@@ -210,10 +214,13 @@ def _apply(decision: Decision, chosen: Sequence[str], is_wanted: Callable[[Entry
     )
     until = f" until {decision.recheck}" if decision.recheck else ""
     for entry in changed[:20]:
-        say(plain(f"{entry.verification} ({entry.cause})"))
+        where = f" on {', '.join(entry.machines)}" if entry.machines else ""
+        say(plain(f"{entry.verification} ({entry.cause}){where}"))
     say(
         f"gate: {len(changed)} {'entry is' if len(changed) == 1 else 'entries are'} now {decision.disposition}{until}"
     )
+    if decision.recheck and decision.recheck <= datetime.date.today():
+        say("gate: warning: that day has come, so `gate register check` and the hook already fail")
 
 
 def _filter(

@@ -96,7 +96,8 @@ def _flaw(request: Request, configured: Settings, result: Result) -> str | None:
     if request.checkout:
         return None
     if result.ledger.tree.dirty:
-        return "the work tree has changes that are not committed"
+        what = "the work tree" if result.ledger.tree.code_dirty else store.NAME
+        return f"{what} has changes that are not committed"
     if result.ledger.tree_changed or _touched_since(project, result.run.began):
         return "the work tree changed during the run"
     return _hidden_from_git(project)

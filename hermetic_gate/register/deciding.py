@@ -31,7 +31,8 @@ class Decision(NamedTuple):
 
     def on(self, entry: Entry) -> Entry:
         note = storable(self.note).strip() or entry.note
-        machines = self.machines or entry.machines
+        standing = entry.machines if entry.disposition == self.disposition or not self.machines else ()
+        machines = tuple(dict.fromkeys((*standing, *self.machines)))
         return entry._replace(
             disposition=self.disposition, note=note, recheck=self.recheck, machines=machines
         )
@@ -71,21 +72,34 @@ def decide(
 
 
 def _from_run(selector: str, decision: Decision, latest: Result | None) -> list[Entry]:
-    name = storable(selector)
     if latest is None:
-        return [Entry(name, "flaky")] if decision.disposition == QUARANTINED and "::" in selector else []
+        is_test = decision.disposition == QUARANTINED and "::" in selector
+        return [Entry(storable(selector), "flaky")] if is_test else []
     if decision.disposition == QUARANTINED:
         tests = [test for test in latest.tests if selectors.picks(selector, test.id)]
-        tests.sort(key=lambda test: test.outcome not in FAILING)
+        meant = [test for test in tests if test.outcome in FAILING] or tests
         return [
             Entry(
-                name, "failed" if test.outcome in FAILING else "flaky", excerpt(test.deciding.message)
-            )._replace(evidence=(evidence_row(latest, test.outcome, test.seconds, test.deciding.message),))
-            for test in tests[:1]
+                name,
+                "failed" if test.outcome in FAILING else "flaky",
+                excerpt(test.deciding.message),
+                evidence=(evidence_row(latest, test.outcome, test.seconds, test.deciding.message),),
+            )
+            for name, test in {_in_full(selector, test.id): test for test in reversed(meant)}.items()
         ]
-    seen = {each.cause: each for each in sightings(latest) if selectors.picks(selector, each.verification)}
-    seen.pop(QUARANTINED, None)
-    return [Entry(name, cause, excerpt(each.reason), evidence=(each.row,)) for cause, each in seen.items()]
+    seen = {
+        (_in_full(selector, each.verification), each.cause): each
+        for each in sightings(latest)
+        if selectors.picks(selector, each.verification) and each.cause not in (QUARANTINED, "failed")
+    }
+    return [Entry(*key, excerpt(each.reason), evidence=(each.row,)) for key, each in seen.items()]
+
+
+def _in_full(selector: str, test_id: str) -> str:
+    """A bare name is stored with its file, or the entry would also excuse a namesake in another."""
+    (name, parameters), function = selectors.split_id(selector), selectors.split_id(test_id)[0]
+    is_bare = selectors.is_bare_name(selector) and function.endswith(f"::{name}")
+    return storable(function + parameters if is_bare else selector)
 
 
 def _why_not(

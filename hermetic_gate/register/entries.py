@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hermetic_gate.model import selectors
 from hermetic_gate.model.gaps import RUN
+from hermetic_gate.model.masking import mask_in_prose
 
 OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED = (
     "open",
@@ -48,7 +49,7 @@ def storable(text: str) -> str:
 
 
 def excerpt(text: str, longest: int = 200) -> str:
-    line = storable(" ".join(text[: longest * 5].split()))
+    line = storable(" ".join(mask_in_prose(text[: longest * 5]).split()))
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
 

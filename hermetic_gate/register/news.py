@@ -59,9 +59,9 @@ def sightings(result: Result) -> Iterator[Sighting]:
             row = evidence_row(result, outcome, seconds, (test and test.deciding.message) or gap.reason)
             yield Sighting(gap.id, gap.cause, gap.reason, row)
     for test in result.failures:
-        if test.outcome in ("timed-out", "crashed"):
-            row = evidence_row(result, test.outcome, test.seconds, test.deciding.message)
-            yield Sighting(test.id, test.outcome, test.deciding.message, row)
+        cause = test.outcome if test.outcome in ("timed-out", "crashed") else "failed"
+        row = evidence_row(result, test.outcome, test.seconds, test.deciding.message)
+        yield Sighting(test.id, cause, test.deciding.message, row)
 
 
 def with_news(
@@ -77,7 +77,7 @@ def with_news(
             known = index.covering(sighting.verification, sighting.cause, sighting.reason)
         if known:
             changed[id(known[0])] = _with_evidence(changed[id(known[0])], sighting, today)
-        elif sighting.cause != QUARANTINED:
+        elif sighting.cause not in (QUARANTINED, "failed"):  # a plain failure is news only to its own entry
             unknown.append(sighting)
     taken = {entry.key for entry in entries}
     return [*changed.values(), *_new_entries(unknown, taken, tests, today)]

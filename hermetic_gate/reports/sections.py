@@ -141,11 +141,11 @@ def _hints(result: Result) -> list[Item]:
 
 
 def _gaps(gaps: list[Gap], everything: bool) -> list[Item]:
-    """Accepted gaps are only counted, except that a quarantine is always in sight."""
+    """Accepted gaps are only counted, except that each quarantined test is always named."""
     groups: dict[tuple[str, str, str], list[Gap]] = {}
     for gap in gaps:
         if everything or not gap.accepted or gap.cause == QUARANTINED:
-            reason = gap.reason.partition("; to run it")[0]
+            reason = gap.id if gap.cause == QUARANTINED else gap.reason.partition("; to run it")[0]
             groups.setdefault((gap.cause, reason, (gap.accepted and gap.disposition) or ""), []).append(gap)
     ordered = sorted(groups.values(), key=lambda group: (group[0].accepted, -len(group)))
     width = len(str(max(map(len, ordered), default=0)))

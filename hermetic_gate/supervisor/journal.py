@@ -4,11 +4,13 @@ import contextlib
 import fcntl
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.model.masking import mask_values
 from hermetic_gate.project import runs
 from hermetic_gate.supervisor.log import KeptFile, OutputLog
 
@@ -21,6 +23,7 @@ class Journal:
         self.began = time.monotonic()
         self._root = root
         self._chosen = Path(chosen) if chosen else None
+        self.secrets: Sequence[str] = ()  # what a test says can end in the register, which is committed
         self.moved: str | None = None  # why the results are not where they belong
         if self._chosen and runs.is_live(self._chosen):
             raise UsageError(f"--results: another run is writing to {chosen}")
@@ -34,6 +37,9 @@ class Journal:
     def add(self, event: events.Event, moment: float | None = None) -> None:
         """`moment` is a reading of the monotonic clock; by default, now."""
         at = round((moment or time.monotonic()) - self.began, 4)
+        if self.secrets and isinstance(event, events.TestFinished):
+            message, detail = (mask_values(text, self.secrets) for text in (event.message, event.detail))
+            event = event._replace(message=message, detail=detail)
         self.ledger.add(event, at)
         self._events.append(events.encode(event, at))
 

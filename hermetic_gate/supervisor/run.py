@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate import __version__
+from hermetic_gate.jail.environment import named_variables
 from hermetic_gate.jail.plan import missing_guarantees, prepare
 from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal, UsageError
-from hermetic_gate.model.masking import mask_arguments
+from hermetic_gate.model.masking import mask_arguments, secret_values
 from hermetic_gate.model.review import review
 from hermetic_gate.model.settings import as_record
 from hermetic_gate.model.verdict import Result, judge
@@ -70,6 +71,7 @@ def announce(result: Result, folder: Path) -> None:
 
 def _begin(request: Request, journal: Journal) -> None:
     project, settings = request.project, request.settings
+    journal.secrets = secret_values(named_variables(os.environ, settings))
     journal.add(
         events.RunStarted(
             id=journal.id,

@@ -281,3 +281,62 @@ def test_two_branches_that_add_entries_in_different_places_merge(project):
         project.git("commit", "--quiet", "--message", name)
     project.git("merge", "--no-edit", "a")
     assert keys(project) == [(f"test_{name}.py::test_it", "skipped") for name in "abcd"]
+
+
+def test_a_quarantine_by_bare_name_does_not_excuse_a_namesake(project):
+    project.write("test_other.py", "def test_it(): assert True")
+    project.pytest("def test_it(): assert False")
+    assert register(project, "quarantine", "test_it", "--note", "later").status == 0
+    assert keys(project) == [(TEST, "failed")]
+    project.write("test_other.py", "def test_it(): assert False")
+    assert project.gate("run", "--", "pytest").status == 1
+
+
+def test_each_quarantined_test_is_named_in_the_summary(project):
+    source = "def test_a(): assert False\ndef test_b(): assert False"
+    project.pytest(source)
+    register(project, "quarantine", "test_it.py", "--note", "later")
+    run = project.pytest(source)
+    assert run.status == 0
+    assert all(f"quarantined: test_it.py::test_{name} " in run.stderr for name in "ab")
+
+
+def test_a_resolved_failure_opens_again_and_another_failure_gets_no_entry(project):
+    source = "def test_it(): assert False\ndef test_other(): assert False"
+    project.pytest(source)
+    register(project, "quarantine", TEST, "--note", "later")
+    register(project, "resolve", TEST)
+    assert project.pytest(source).status == 1
+    assert [(entry["verification"], entry["disposition"]) for entry in entries(project)] == [(TEST, "open")]
+
+
+def test_accepting_on_a_second_machine_class_keeps_the_first(project):
+    project.pytest(SKIPS)
+    register(project, "accept", TEST, "--machine", "laptop", "--note", "no cluster")
+    run = register(project, "accept", TEST, "--machine", "server", "--note", "no cluster")
+    assert "on laptop, server" in run.stderr
+    assert entries(project)[0]["machines"] == ["laptop", "server"]
+
+
+def test_a_day_that_has_passed_and_a_cause_that_no_entry_has_are_pointed_out(project):
+    project.pytest(SKIPS)
+    assert "already fail" in register(project, "accept", TEST, "--note", "n", "--recheck", in_days(-1)).stderr
+    assert "they have skipped" in register(project, "list", "--cause", "skiped").stderr
+
+
+def test_no_credential_that_a_test_repeats_reaches_the_register(project):
+    source = """
+        import os, pytest
+
+        def test_fine(): assert True
+        def test_passed_on(): pytest.skip("401 for " + os.environ["API_TOKEN"])
+        def test_url(): pytest.skip("no postgres://app:" + "hunter" * 2 + "@db.test")
+    """
+    options = {"env": {"API_TOKEN": "made-up-value"}}
+    project.pytest(source, "--pass-env", "API_TOKEN", **options)
+    assert {entry["reason"] for entry in entries(project)} == {"401 for ***", "no postgres://***@db.test"}
+    text = (project.root / NAME).read_text()
+    assert "made-up-value" not in text
+    assert "hunter" not in text
+    register(project, "accept", "--all", "--note", "no service")
+    assert project.pytest(source, "--pass-env", "API_TOKEN", **options).status == 0
