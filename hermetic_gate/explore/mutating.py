@@ -16,6 +16,7 @@ from hermetic_gate.reports.console import plain, say
 from hermetic_gate.supervisor.request import Request
 from hermetic_gate.supervisor.run import run_and_report
 
+APPLIED = "applied, in the jail only"
 # "Failed: Timeout" is pytest-timeout's, which stops any test that hangs.
 _ASSERTION = re.compile(
     r"assert\b|AssertionError\b(?!: (unexpected call of a fake|a fake raised))|Failed\b(?!: Timeout)"
@@ -47,7 +48,7 @@ def mutate(request: Request, patch: Path) -> int:
 
         def mark(result: Result) -> list[events.Event]:
             dirty = result.ledger.tree._replace(dirty=True, code_dirty=True)
-            return [dirty, events.Notice(f"this run had {patch.name} applied, in the jail only")]
+            return [dirty, events.Notice(f"this run had {patch.name} {APPLIED}")]
 
         say(f"\ngate: now with {plain(patch.name)}")
         after = run_and_report(request._replace(mounts=mounts, conclude=mark)).result

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic_gate.explore.failures import failures_of
+from hermetic_gate.explore.mutating import APPLIED
 from hermetic_gate.explore.records import first_difference, own_ledger
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
@@ -116,6 +117,9 @@ class Replay:
         return str(self._project.root) + path[len(root) :] if f"{path}/".startswith(f"{root}/") else path
 
     def _changes(self) -> Iterator[str]:
+        if any(notice.text.endswith(APPLIED) for notice in self._then.ledger.notices):
+            yield "the run had a patch applied, which a replay leaves out; `gate mutate` repeats it"
+            return
         if missing := set(self._then.run.settings.get("env", ())) - dict(self.settings.env).keys():
             yield f"the run's `env` table set {', '.join(sorted(missing))}, and the one here does not"
         then = self._then.ledger.tree

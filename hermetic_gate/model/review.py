@@ -1,6 +1,7 @@
 """What a user should know about their own rules: too wide, ambiguous, unused or picking nothing."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import nearest
@@ -13,15 +14,24 @@ from hermetic_gate.model.selectors import EVERYTHING, PROGRAM
 _MOST_COMPARED = 2000
 
 
-def review(policy: Policy, known: Collection[str], ran: Collection[str]) -> Iterator[Notice]:
-    """`known` are the owners that exist, and `ran` those that had a chance to use a grant."""
+def review(
+    policy: Policy, known: Collection[str], ran: Collection[str], source_of: Callable[[str], str]
+) -> Iterator[Notice]:
+    """`known` are the owners that were collected, and `ran` those that had a chance to use a grant."""
     settings = policy.settings
     known, ran = {*known, SESSION, COLLECTION}, {*ran, SESSION}
-    for kind, rules in (("grant", settings.allow_egress), ("black hole", settings.blackhole)):
-        for rule in rules:
-            yield from _review_selector(f"the {kind} {rule}", rule.selector, known)
-    for toleration in settings.tolerate:
-        yield from _review_selector(f"the toleration {toleration}", toleration.selector, known)
+    rules = [(f"the grant {rule}", rule.selector) for rule in settings.allow_egress]
+    rules += [(f"the black hole {rule}", rule.selector) for rule in settings.blackhole]
+    rules += [(f"the toleration {rule}", rule.selector) for rule in settings.tolerate]
+    idle = []
+    for rule, selector in rules:
+        if _was_left_out(selector, known, source_of):
+            idle.append(rule)
+        else:
+            yield from _review_selector(rule, selector, known)
+    if idle:
+        more = f"; the same for {len(idle) - 1} more" if idle[1:] else ""
+        yield Notice(f"{idle[0]} picks nothing in this run, which left its test out{more}")
     for grant in settings.allow_egress:
         yield from _review_grant(grant, known)
         had_a_chance = grant.selector.startswith(PROGRAM) or selectors.picked(grant.selector, ran)
@@ -48,6 +58,16 @@ def nearest_owner(selector: str, known: Collection[str]) -> str | None:
 
 def _files(selector: str, known: Collection[str]) -> list[str]:
     return sorted({selectors.file_of(owner) for owner in selectors.picked(selector, known) if "::" in owner})
+
+
+def _was_left_out(selector: str, known: Collection[str], source_of: Callable[[str], str]) -> bool:
+    """It is no typo: the file is there and has those names, although pytest did not select them."""
+    function = selectors.split_id(selector)[0]
+    file, *names = function.split("::")
+    if not file.endswith(".py") or selectors.picked(function, known):
+        return False
+    words = set(re.findall(r"\w+", source_of(file)))
+    return bool(words) and words.issuperset(names)
 
 
 def _review_selector(rule: str, selector: str, known: Collection[str]) -> Iterator[Notice]:

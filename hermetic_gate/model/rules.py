@@ -70,7 +70,8 @@ def _rule(
             raise ValueError(f"expected SELECTOR={keys[0].upper()}")
         return selectors.parse(selector), read(target), reason
     except ValueError as error:
-        raise ValueError(f"{mask(repr(value))}: {error}. For example: {example}") from None
+        stop = "" if str(error).endswith("?") else "."
+        raise ValueError(f"{mask(repr(value))}: {error}{stop} For example: {example}") from None
 
 
 def _from_table(table: dict[str, object], keys: tuple[str, ...]) -> tuple[str, object, str]:

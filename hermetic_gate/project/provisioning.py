@@ -4,6 +4,8 @@ import contextlib
 import hashlib
 import json
 import re
+import shlex
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -45,10 +47,24 @@ def reminders(root: Path, result: Result) -> Iterator[str]:
             if re.search(_REGISTRY, found.target) or any(re.fullmatch(_INSTALLER, each) for each in programs):
                 yield f"{found.target} looks like a package registry; install before the run, with `gate setup`"
                 break
+    if result.verdict in ("failed", "refused") and (text := unused_environment(root, result.run.command[0])):
+        yield text
     if record := _last_setup(root):
         changed = sorted({name for name, _ in record["locks"].items() ^ _locks(root).items()})
         if changed:
             yield f"{', '.join(changed[:3])} changed since the last setup; run `gate setup`"
+
+
+def unused_environment(root: Path, program: str) -> str | None:
+    """Says so if the project's own environment has this program, and PATH leads elsewhere."""
+    own = [
+        root / name / "bin" for name in (".venv", "venv") if shutil.which(program, path=root / name / "bin")
+    ]
+    found = shutil.which(program)
+    if "/" in program or not own or (found and any(map(Path(found).parent.samefile, own))):
+        return None
+    instead = f", so {program} is {found}" if found else ""
+    return f"{own[0].parent.name} is not activated{instead}; to use it: . {shlex.quote(f'{own[0]}/activate')}"
 
 
 def _last_setup(root: Path) -> dict[str, Any] | None:

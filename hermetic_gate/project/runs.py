@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
 import shutil
 import time
@@ -47,6 +48,19 @@ def make_run_folder(root: Path, run_id: str, chosen: Path | None, is_latest: boo
         link.symlink_to(folder.relative_to(state) if chosen is None else folder)
         link.replace(state / "latest")
     return folder
+
+
+def set_aside_strangers(folder: Path) -> list[str]:
+    """Rename the files that a run would overwrite, unless a run wrote them. Raises OSError."""
+    if (folder / EVENTS).exists():
+        return []
+    kept = []
+    for name in (OUTPUT, RESULT, JUNIT, REPORT):
+        if (folder / name).is_file():
+            names = (f"{name}.before-gate{number or ''}" for number in itertools.count())
+            kept.append(next(each for each in names if not os.path.lexists(folder / each)))
+            (folder / name).rename(folder / kept[-1])
+    return kept
 
 
 def _make_ignored(folder: Path) -> None:

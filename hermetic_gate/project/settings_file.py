@@ -88,4 +88,5 @@ def _parse(file: Path, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"{file}: not valid TOML: {error}") from None
+        hint = "; give a key once, with all its values in one list" if "overwrite" in str(error) else ""
+        raise UsageError(f"{file}: not valid TOML: {error}{hint}") from None

@@ -30,6 +30,8 @@ def run_setup(project: Project, settings: Settings) -> int:
         for command in settings.setup:
             line = shlex.join(mask_arguments(command))
             say(f"gate: setup, outside the jail and with the network: {plain(line)}")
+            if text := provisioning.unused_environment(project.root, command[0]):
+                say(f"gate: warning: {plain(text)}")
             log.write(f"$ {line}\n".encode(errors="backslashreplace"))
             status = _run(command, project, log)
             done.append({"command": line, "exit_code": status})

@@ -16,7 +16,7 @@ _FIXES = {
     "stray": "Stop it and wait for it before the test ends (gate_spawn does)",
     "fs": "Keep to tmp_path",
     "exec": "Fake it (gate_fake) or declare it (--require tool:NAME)",
-    "rand": "Pass the program a seed, or run with --seed",
+    "rand": "Pass the program a seed",
     "clock": "Pass the program its time",
 }
 _FILE_CHANGES = {
@@ -85,6 +85,7 @@ def remedy(found: Found) -> Remedy:
             selector = f"program:{program_of(found.argv)}"
         key, rule = "tolerate", f"{selector}={found.category}"
         fix += ", or tolerate it" + ("" if is_tcp else " (a grant carries only TCP)")
+        fix += " (--seed then makes it repeat)" if found.category == "rand" else ""
     quoted = shlex.quote(rule) if "'" in rule else f"'{rule}'"
     return Remedy(fix, f"--{key} {quoted}", f"{key} = [{json.dumps(rule, ensure_ascii=False)}]")
 

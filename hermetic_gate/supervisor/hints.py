@@ -1,4 +1,4 @@
-"""When a test fails, say whether the jail is the likely cause, and which flag would open the way."""
+"""Say when the jail is the likely cause of a failure or a lost file, and which flag would open the way."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from hermetic_gate.jail.view import View
 _PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<![\w.:/~-])(/[^\s'"’`:,;)]+)""")  # noqa: RUF001
 _MISSING = re.compile(r"no such file|not found|not exist|exists|is_?(file|dir)", re.IGNORECASE)
 _READ_ONLY = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
+_ARGUMENT = re.compile(r"(?:-[\w-]+=(?:\w+:)?|\w+:)?(/.*)")
 _MOST = 3
 
 
@@ -28,17 +29,42 @@ def port_hints(selector: str, refused: Iterable[int]) -> list[str]:
     ]
 
 
+def lost_outputs(command: Iterable[str], view: View) -> Iterator[str]:
+    """For the files that the command's arguments name, and that went to a private folder."""
+    for word in command:
+        if match := _ARGUMENT.fullmatch(word):
+            path = os.path.normpath(match[1])
+            if (stored := view.on_host(path)) != path and view.hides(path) and os.path.isfile(stored):
+                yield (
+                    f"{path} was thrown away with the jail's private folders. To keep it, write it to the "
+                    f"work tree, or: --writable {shlex.quote(_nearest_existing(os.path.dirname(path)))}"
+                )
+
+
+def _nearest_existing(path: str) -> str:
+    while not os.path.exists(path):
+        path = os.path.dirname(path)
+    return path
+
+
 def _in_line(line: str, view: View) -> Iterator[str]:
     is_write = _READ_ONLY.search(line)
     for match in _PATH.finditer(line) if is_write or _MISSING.search(line) else ():
         path = (match[1] or match[2]).replace("\0", "")
         real = os.path.realpath(path)
         if is_write and not (view.is_writable(real) or (os.access(real, os.X_OK) and os.path.isfile(real))):
-            while not os.path.exists(real):
-                real = os.path.dirname(real)
-            yield f"{path} is read-only in the jail. To allow the write: --writable {shlex.quote(real)}"
+            opening = shlex.quote(_nearest_existing(real))
+            yield f"{path} is read-only in the jail. To allow the write: --writable {opening}"
         elif not is_write and view.hides(real) and "/pytest-of-" not in real:
             if host.is_socket(real):
                 yield f"{path} is a socket of the host. To reach it: --allow-egress {shlex.quote(f'*=unix:{path}')}"
             elif os.path.exists(real) and real.count("/") > 1:
                 yield f"{path} exists, but the jail hides it. To show it: --expose {shlex.quote(path)}"
+            elif os.path.isdir(folder := os.path.dirname(real)) and _is_missing(folder, view):
+                yield f"{folder} exists, but the jail hides it. To write there: --writable {shlex.quote(folder)}"
+
+
+def _is_missing(folder: str, view: View) -> bool:
+    """From a private folder of the jail, which may well have one of its own by that name."""
+    stored = view.on_host(folder)
+    return stored != folder and not os.path.exists(stored)

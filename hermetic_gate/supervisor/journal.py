@@ -24,10 +24,12 @@ class Journal:
         self._root = root
         self._chosen = Path(chosen) if chosen else None
         self.secrets: Sequence[str] = ()  # what a test says can end in the register, which is committed
-        self.moved: str | None = None  # why the results are not where they belong
+        self.remark: str | None = None  # on the folder: why it is another, or what had to make room
         if self._chosen and runs.is_live(self._chosen):
             raise UsageError(f"--results: another run is writing to {chosen}")
         try:
+            if self._chosen and (kept := runs.set_aside_strangers(self._chosen)):
+                self.remark = f"{chosen} had files that were not gate's; they are now {', '.join(kept)}"
             self._open()
         except OSError as error:
             if chosen:
@@ -76,4 +78,4 @@ class Journal:
         except OSError as error:
             remedy = "Free some space, or name a folder with --results."
             raise Refusal(f"{why}, nor can a temporary folder ({error.strerror})", remedy) from None
-        self.moved = f"{why}, so the results are in {self.folder}"
+        self.remark = f"{why}, so the results are in {self.folder}"

@@ -17,6 +17,7 @@ from hermetic_gate.supervisor import strays
 from hermetic_gate.supervisor.command import Command
 from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.deadlines import Deadlines
+from hermetic_gate.supervisor.hints import lost_outputs, path_hints, port_hints
 from hermetic_gate.supervisor.leftovers import Leftovers
 from hermetic_gate.supervisor.other_runners import OtherRunners
 from hermetic_gate.supervisor.output import Output
@@ -187,7 +188,9 @@ class Round:
             self._journal.add(events.PluginMissed())
 
     def _suggest_openings(self) -> None:
-        ledger = self._journal.ledger
+        ledger, plan = self._journal.ledger, self._jail.plan
+        for text in lost_outputs(plan.command, plan.view) if ledger.round == 1 else ():
+            self._journal.add(events.Notice(text))
         failures = {
             test_id: f"{attempts[-1].message}\n{attempts[-1].detail}"
             for session in ledger.sessions.values()
@@ -197,9 +200,7 @@ class Round:
         if not failures and ledger.command_ends[-1].status != 0:
             failures[SESSION] = self._sightings.tail
         for owner, failure in list(failures.items())[:_MOST_HINTED]:
-            from hermetic_gate.supervisor.hints import path_hints, port_hints
-
-            hints = path_hints(failure, self._jail.plan.view)
+            hints = path_hints(failure, plan.view)
             for dialler, ports in self._border.refused_locally().items() if self._border else ():
                 if dialler == owner or (dialler.startswith("fixture:") and f"def {dialler[8:]}(" in failure):
                     hints += port_hints(dialler, ports)

@@ -93,8 +93,8 @@ def _begin(request: Request, journal: Journal) -> None:
             journal.add(events.GuaranteeMissing("commit", reason))
     if request.schedule is not None:
         journal.add(events.Scheduled([fault._asdict() for fault in request.schedule]))
-    if journal.moved:
-        journal.add(events.Notice(journal.moved))
+    if journal.remark:
+        journal.add(events.Notice(journal.remark))
     for name, reason in missing_guarantees(settings.isolation).items():
         journal.add(events.GuaranteeMissing(name, reason))
 
@@ -135,10 +135,16 @@ def _play_rounds(context: Context) -> None:
 
 
 def _review_rules(context: Context) -> None:
+    def source_of(file: str) -> str:
+        try:
+            return (context.project.root / file).read_text(errors="replace")
+        except (OSError, ValueError):
+            return ""
+
     settings = context.settings
     if settings.allow_egress or settings.blackhole or settings.tolerate:
         ran = context.owners.names()
-        for notice in review(context.policy, context.selection.known | ran, ran):
+        for notice in review(context.policy, context.selection.known | ran, ran, source_of):
             context.journal.add(notice)
 
 

@@ -324,3 +324,16 @@ def test_a_lookup_that_no_grant_can_name_is_offered_a_toleration_that_works(proj
     (finding,) = project.pytest(source).findings
     assert finding["remedy"]["flag"] == f"--tolerate '{TEST}=dns'"
     assert project.pytest(source, *shlex.split(finding["remedy"]["flag"])).status == 0
+
+
+@as_user
+def test_rules_for_tests_that_were_left_out_are_one_note_and_a_typo_is_another(project):
+    project.write(
+        "test_it.py", "".join(f"def test_{name}(): assert True\n" for name in ("a", "pull", "push"))
+    )
+    flags = [f"--tolerate=test_it.py::test_{name}=dns" for name in ("pull", "push", "pul")]
+    run = project.gate("run", *flags, "--", "pytest", "test_it.py::test_a")
+    assert (
+        "test_pull=dns picks nothing in this run, which left its test out; the same for 1 more" in run.stderr
+    )
+    assert "test_pul=dns picks nothing in this run; the nearest match" in run.stderr

@@ -101,3 +101,9 @@ def test_files_are_added_renamed_and_written_in_the_jail_only(project):
     run = project.gate("mutate", project.outside / "it.patch", "--", "sh", "-c", script)
     assert run.stdout == "old kept dirty\nrenamed kept added dirty\n"
     assert project.git("status", "--porcelain") == "?? uncommitted"
+
+
+@as_user
+def test_a_replay_says_that_it_leaves_the_patch_out(project, mutate):
+    mutate("test_blind")
+    assert "a patch applied, which a replay leaves out" in project.gate("replay", "latest").stderr

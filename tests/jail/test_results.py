@@ -110,6 +110,14 @@ def test_a_results_folder_that_is_used_again_holds_the_new_run_only(project):
     assert [test["id"] for test in report["tests"]] == ["test_it.py::test_new"]
 
 
+def test_files_of_ones_own_in_the_results_folder_are_set_aside(project):
+    project.write("out/report.html", "mine")
+    project.write("out/report.html.before-gate", "older")
+    assert "report.html.before-gate1" in project.shell("true", "--results", "out").stderr
+    project.shell("true", "--results", "out")
+    assert [file.read_text() for file in sorted(project.root.glob("out/*before-gate*"))] == ["older", "mine"]
+
+
 def test_a_command_that_cleans_the_work_tree_does_not_cost_the_result(project):
     project.make_repository()
     run = project.shell("git clean -xdff; true")

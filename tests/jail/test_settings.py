@@ -90,6 +90,11 @@ def test_a_file_that_is_not_toml_is_named(project, content):
     assert "gate.toml" in usage_error(project)
 
 
+def test_a_key_that_was_pasted_twice_is_explained(project):
+    project.write("gate.toml", 'tolerate = ["test_a=dns"]\ntolerate = ["test_b=dns"]\n')
+    assert "in one list" in usage_error(project)
+
+
 def test_settings_in_both_files_are_an_error(project):
     project.write("gate.toml", "timeout = 90\n")
     project.write("pyproject.toml", "[tool.gate]\nclean-env = true\n")

@@ -1,5 +1,9 @@
 """What a run wrote is noted, and a failure that the jail's files caused gets its flag."""
 
+import tempfile
+from pathlib import Path
+
+import pytest
 from harness import as_user
 
 pytestmark = as_user
@@ -57,3 +61,29 @@ def test_a_failure_on_a_read_only_or_hidden_path_gets_the_flag_that_mends_it(pro
 
 def test_a_command_with_no_tests_gets_the_flag_too(project):
     assert f"--writable {project.outside}" in project.shell(f"touch {project.outside}/new").stderr
+
+
+@pytest.fixture
+def under_tmp(project):
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        project.folders.append(Path(name))
+        yield Path(name)
+
+
+def test_a_report_that_went_to_the_private_tmp_gets_the_flag_that_keeps_it(project, under_tmp):
+    project.write("test_it.py", "def test_it(): assert True")
+    command = ["--", "pytest", f"--junitxml={under_tmp}/out.xml"]
+    run = project.gate("run", *command)
+    assert f"{under_tmp}/out.xml was thrown away" in run.stderr
+    assert f"--writable {under_tmp}" in run.stderr
+    assert "thrown away" not in project.gate("run", "--writable", under_tmp, *command).stderr
+    assert (under_tmp / "out.xml").exists()
+
+
+def test_a_write_to_a_folder_that_the_private_tmp_hides_gets_the_flag(project, under_tmp):
+    source = f"""
+        def test_writes(): open("{under_tmp}/new", "w").close()
+        def test_is_just_wrong(): open("/tmp/no-such-file")
+    """
+    (hint,) = project.pytest(source).result["hints"]
+    assert hint["text"].endswith(f"--writable {under_tmp}")

@@ -81,3 +81,14 @@ def test_init_uses_gate_toml_when_pyproject_cannot_take_a_table(project):
     file = project.write("pyproject.toml", "tool = {other = 1}\n")
     assert project.gate("init").status == 0
     assert (file.read_text(), (project.root / "gate.toml").exists()) == ("tool = {other = 1}\n", True)
+
+
+def test_an_environment_that_is_not_activated_is_pointed_out_by_setup_and_by_a_failure(project):
+    project.write(".venv/bin/python", "#!/bin/sh\nexit 1", executable=True)
+    project.write("gate.toml", 'setup = ["python -V"]')
+    note = ".venv is not activated, so python is /"
+    assert note in project.gate("setup").stderr
+    assert note in project.python("import app").stderr
+    assert note not in project.python("import os").stderr
+    run = project.python("import app", env={"PATH": f"{project.root}/.venv/bin:{project.env['PATH']}"})
+    assert (run.status, "not activated" in run.stderr) == (1, False)
