@@ -120,6 +120,8 @@ class Replay:
         if any(notice.text.endswith(APPLIED) for notice in self._then.ledger.notices):
             yield "the run had a patch applied, which a replay leaves out; `gate mutate` repeats it"
             return
+        if self._whole.trials.explored and not failures_of(self._then):
+            yield f"no seed failed, so this repeats only seed {self.settings.seed}, in which a fault may not fire"
         if missing := set(self._then.run.settings.get("env", ())) - dict(self.settings.env).keys():
             yield f"the run's `env` table set {', '.join(sorted(missing))}, and the one here does not"
         then = self._then.ledger.tree

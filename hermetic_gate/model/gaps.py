@@ -54,7 +54,8 @@ def find_gaps(
     gaps = list(_run_gaps(ledger, tests, cut_short))
     for test in tests:
         if gap := _test_gap(test, (test.id, QUARANTINED) in ledger.dispositions):
-            gaps.append(_with_context(gap, denied, shared) if test.outcome == "skipped" else gap)
+            is_skip = "skipped" in (test.outcome, gap.cause)
+            gaps.append(_with_context(gap, denied, shared) if is_skip else gap)
     return [_with_disposition(gap, ledger) for gap in gaps]
 
 

@@ -25,7 +25,10 @@ def split_rule(text: str) -> tuple[str, str] | None:
     for index, character in enumerate(text):
         depth = max(depth + (character == "[") - (character == "]"), 0)
         if character == "=" and depth == 0:
-            return text[:index], text[index + 1 :]
+            parameters = split_id(text[:index])[1].rstrip("* ")
+            if parameters[-1:] in ("", "]") or "]=" not in text[index:]:
+                return text[:index], text[index + 1 :]
+            break
     selector, bracket, value = text.rpartition("]=")  # parameters need not have their brackets in pairs
     return (selector + "]", value) if bracket else None
 

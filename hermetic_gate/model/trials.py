@@ -81,9 +81,12 @@ class Trials:
                 cause = "never-true" if each["kind"] == "sometimes" else each["outcome"]
                 how = each["outcome"].replace("-", " ")
                 yield events.Unconfirmed(each["id"], cause, f"this `{each['kind']}` property was {how}")
-        unfired = {f"fault:{name}:{fault}": owner for owner, name, fault in self._unfired(is_seeded)}
-        for name, owner in unfired.items():
-            yield events.Unconfirmed(name, FAULT_CAUSE, f"declared by {owner}")
+        unfired: dict[str, list[str]] = {}
+        for owner, name, fault in self._unfired(is_seeded):
+            unfired.setdefault(f"fault:{name}:{fault}", []).append(owner)
+        for name, (owner, *others) in unfired.items():
+            more = f" and {len(others)} more" if others else ""
+            yield events.Unconfirmed(name, FAULT_CAUSE, f"declared by {owner}{more}, and never fired there")
 
     def shared(self) -> Iterator[events.Trial]:
         """What counts when several results are judged as one."""

@@ -59,8 +59,16 @@ def _attempt(reports: list[pytest.TestReport], complete: bool) -> dict[str, Any]
         if report.skipped:
             return {"outcome": "skipped", "seconds": seconds, "message": skip_reason(report)}
         if report.when == "call":
-            return {"outcome": "passed", "seconds": seconds}
+            return {"outcome": "passed", "seconds": seconds, **_skipped_part(reports)}
     return {"outcome": "not-run", "seconds": seconds, "message": "the test did not reach its end"}
+
+
+def _skipped_part(reports: list[pytest.TestReport]) -> dict[str, str]:
+    """pytest passes a test whose subtests were skipped, even if all were."""
+    for report in reports:
+        if _is_subtest(report) and report.skipped and not hasattr(report, "wasxfail"):
+            return {"cause": "skipped", "message": f"in a subtest: {skip_reason(report)}"}
+    return {}
 
 
 def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:

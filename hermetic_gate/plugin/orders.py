@@ -19,6 +19,7 @@ _LISTING_OPTIONS = (
     "cacheshow",
 )
 _SENT = ("gate_egress", "gate_tolerate", "gate_timeout", "timeout")
+_OWN = ("gate_egress", "gate_tolerate", "gate_timeout", "gate_requires")
 
 
 class Orders:
@@ -65,6 +66,10 @@ class Orders:
         """For each marker, its arguments: the nearest first."""
         found: dict[str, list[Any]] = {}
         for mark in item.iter_markers():
+            if mark.name in _OWN and (flaw := _flaw(mark)):
+                self._errors[self.ids[item.nodeid]] = (
+                    f"a gate marker of this test is wrong: {mark.name} {flaw}"
+                )
             if mark.name == "gate_requires":
                 self._require(item, mark.args)
                 if self.ids[item.nodeid] not in self._errors:
@@ -92,3 +97,11 @@ class Orders:
     def _skip(self, item: pytest.Item, cause: str, reason: str) -> None:
         item.add_marker(pytest.mark.skip(reason=reason))
         self.causes[reason] = cause
+
+
+def _flaw(mark: pytest.Mark) -> str | None:
+    is_timeout = mark.name == "gate_timeout"
+    named = mark.kwargs.keys() - {"reason"}
+    if unknown := named - ({"timeout", "seconds"} if is_timeout else set()):
+        return f"has no argument {min(unknown)}"
+    return "takes one duration" if is_timeout and len(mark.args) + len(named) > 1 else None

@@ -9,6 +9,9 @@ from typing import Any
 from hermetic_gate.model import events
 
 _CACHED = re.compile(r"ok\s+(\S+)\t\(cached\)")
+_NOT_BUILT = re.compile(r"FAIL\t(\S+) \[((build|setup) failed)\]")  # before Go 1.24 this is not JSON
+# Before Go 1.20, the end of a test is no event if the test's last line had no newline.
+_RUN_ON_ENDING = re.compile(r".--- (PASS|FAIL|SKIP): (\S+) \(")
 _FRAMING = re.compile(r"\s*(=== (RUN|PAUSE|CONT|NAME)|--- (PASS|FAIL|SKIP))")
 _PLACE = re.compile(r"^\S+\.go:\d+: ")
 _OUTCOMES = {"pass": "passed", "bench": "passed", "fail": "failed", "skip": "skipped"}
@@ -20,15 +23,17 @@ class _Package:
     def __init__(self) -> None:
         self.output: dict[str | None, list[str]] = {}
         self.endings: list[tuple[str, str, float]] = []
-        self.running: dict[str, None] = {}
+        self.running: dict[str, str | None] = {}  # with the outcome that only its output gave
         self.verdict: str | None = None
         self.is_cached = False
+        self.reached_its_end = False
 
 
 class GoTests:
     def __init__(self) -> None:
         self._packages: dict[str, _Package] = {}
         self._cached_without_json: list[str] = []
+        self._not_built: dict[str, str] = {}
 
     def feed(self, lines: Iterable[bytes]) -> None:
         for line in lines:
@@ -37,6 +42,8 @@ class GoTests:
                     self._take(json.loads(line))
             elif cached := _CACHED.match(line.decode(errors="replace")):
                 self._cached_without_json.append(cached[1])
+            elif broken := _NOT_BUILT.match(line.decode(errors="replace")):
+                self._not_built[broken[1]] = broken[2]
 
     @property
     def has_results(self) -> bool:
@@ -45,10 +52,23 @@ class GoTests:
     def gaps(self) -> list[events.Unconfirmed]:
         return [events.Unconfirmed(name, "cached", _FROM_THE_CACHE) for name in self._cached_without_json]
 
+    def cut_short(self) -> list[events.Unconfirmed]:
+        """A panic or an exit ends the package, and Go does not say which tests were still to come."""
+        return [
+            events.Unconfirmed(name, "not-run", "the package stopped early, so any later test did not run")
+            for name, package in self._packages.items()
+            if package.verdict == "fail"
+            and (package.endings or package.running)
+            and not package.reached_its_end
+        ]
+
     def results(self, session: int, unfinished: str) -> Iterator[events.TestFinished]:
         """`unfinished` is the outcome of a test that began and never ended."""
         for name, package in self._packages.items():
             yield from _results(session, name, package, unfinished)
+        for name, why in self._not_built.items():
+            if name not in self._packages or self._packages[name].verdict is None:
+                yield events.TestFinished(session, name, "error", 0.0, why)
 
     def _take(self, record: dict[str, Any]) -> None:
         action, test = record["Action"], record.get("Test") and str(record["Test"])
@@ -57,6 +77,9 @@ class GoTests:
         if action in ("output", "build-output"):
             text = str(record["Output"])[:2000]
             package.is_cached |= not test and _CACHED.match(text) is not None
+            package.reached_its_end |= text in ("PASS\n", "FAIL\n")
+            if (ending := _RUN_ON_ENDING.search(text)) and ending[2] in package.running:
+                package.running[ending[2]] = _OUTCOMES[ending[1].lower()]
             if not _FRAMING.match(text):
                 lines = package.output.setdefault(test, [])
                 lines[_MOST_LINES:] = [text]
@@ -81,14 +104,11 @@ def _results(session: int, name: str, package: _Package, unfinished: str) -> Ite
         return events.TestFinished(session, test_id, outcome, seconds, message, "".join(lines))
 
     yield from (finished(*ending) for ending in package.endings)
-    for test in package.running:
+    for test, told in package.running.items():
         panic = "".join(package.output.get(test, []) + package.output.get(None, []))
         lost = "timed-out" if "panic: test timed out" in panic else unfinished
         # A benchmark has no end of its own.
-        yield finished(test, "passed" if package.verdict == "pass" else lost, 0.0)
-    if (
-        package.verdict == "fail"
-        and not package.running
-        and all(each[1] != "failed" for each in package.endings)
-    ):
+        yield finished(test, told or ("passed" if package.verdict == "pass" else lost), 0.0)
+    outcomes = {*(each[1] for each in package.endings), *package.running.values()}
+    if package.verdict == "fail" and outcomes <= {"passed", "skipped"}:
         yield finished(None, "error", 0.0)

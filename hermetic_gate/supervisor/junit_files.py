@@ -1,4 +1,4 @@
-"""Read the JUnit files that the command wrote: the dialects of nextest, Surefire, Jest and pytest."""
+"""Read the JUnit files that the command wrote: the dialects of nextest, Surefire, Jest, Node and pytest."""
 
 import contextlib
 import glob
@@ -46,10 +46,14 @@ class JunitFiles:
         top = ElementTree.parse(file).getroot()
         if top.tag not in ("testsuites", "testsuite"):
             raise ValueError(f"its root is <{top.tag}>, so it is not JUnit")
+        outer: dict[Element, tuple[str, ...]] = {}  # the names of the suites around each
         for suite in top.iter():
+            names = (*outer.get(suite, ()), *([suite.get("name", "")] if suite.tag == "testsuite" else []))
+            outer |= dict.fromkeys(suite.iterfind("testsuite"), names)
             is_pytest = suite.get("name") == "pytest"
             for case in suite.iterfind("testcase") if not (is_pytest and has_pytest) else ():
-                yield from _attempts(session, self._pytest_id(case) if is_pytest else _id(suite, case), case)
+                test_id = self._pytest_id(case) if is_pytest else _id(suite, case, names)
+                yield from _attempts(session, test_id, case)
 
     def _pytest_id(self, case: Element) -> str:
         name = case.get("name", "")
@@ -72,10 +76,12 @@ def _stamps(pattern: str) -> list[tuple[str, int, int, int]]:
     return stamps
 
 
-def _id(suite: Element, case: Element) -> str:
-    """Jest gives the title as the class too."""
+def _id(suite: Element, case: Element, suites: Sequence[str] = ()) -> str:
+    """Jest gives the title as the class too, and Node gives "test" for all."""
     name, group = case.get("name", "").strip(), case.get("classname", "").strip()
-    if group in ("", name):
+    if group == "test" and any(suites):
+        group = "::".join(filter(None, suites))
+    elif group in ("", name):
         group = case.get("file") or suite.get("file") or suite.get("name", "")
     return "::".join(filter(None, (group, name))) or "unnamed"
 
@@ -92,7 +98,9 @@ def _attempts(session: int, test_id: str, case: Element) -> Iterator[events.Test
         attempt(mark, _EARLIER[mark.tag], _seconds(mark), True) for mark in case if mark.tag in _EARLIER
     )
     failure, skip = next((mark for mark in case if mark.tag in _FAILURES), None), case.find("skipped")
-    if failure is not None:
+    if failure is not None and skip is not None and skip.get("type") == "todo":  # Node expects it to fail
+        yield attempt(failure, "xfailed", _seconds(case))
+    elif failure is not None:
         yield attempt(failure, _FAILURES[failure.tag], _seconds(case))
     elif skip is not None:
         yield attempt(skip, "xfailed" if skip.get("type") == "pytest.xfail" else "skipped", _seconds(case))

@@ -45,6 +45,9 @@ class OtherRunners:
             )
         for gap in self._go.gaps() if self._go else ():
             journal.add(gap)
+        is_last_try = journal.ledger.round > self._context.settings.retries
+        for gap in self._go.cut_short() if self._go and is_last_try else ():
+            journal.add(gap)
 
     def _record(self, session: int, found: Iterable[events.TestFinished | events.Unconfirmed]) -> None:
         journal, tests = self._context.journal, []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 _PYTEST = re.compile(rb"= test session starts =|\d+ (passed|failed|skipped)[^\n]{0,200} in [\d.]+s")
 _NESTED_GATE = re.compile(rb"gate: (\x1b\[\d+m)?(passed|failed|unconfirmed|refused)")
-_GO_SIGNS = (b'"Action":"', b"\t(cached)")
+_GO_SIGNS = (b'"Action":"', b"\t(cached)", b" failed]")
 _LONGEST_LINE, _TAIL = 1 << 20, 1 << 15
 
 

@@ -226,6 +226,9 @@ def test_a_failure_at_a_port_of_the_host_gets_the_grant_suggested(project, lab):
     assert [hint["owner"] for hint in run.result["hints"]] == ["test_it.py::test_needs_it"]
     assert "--allow-egress test_it.py::test_needs_it=localhost:5432" in run.stderr
 
+    elsewhere = project.pytest(f"import dial\ndef test_it(): assert dial.probe('{IPV4}', 5432) == 'open'")
+    assert (len(elsewhere.findings), elsewhere.result["hints"]) == (1, [])
+
 
 def test_a_black_hole_gives_silence_and_no_finding(project):
     holes = [IPV4, "slow.test", "localhost"]

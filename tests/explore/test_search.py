@@ -30,6 +30,7 @@ def test_the_right_controller_passes(example):
     run = example.gate("explore", "--seeds", "4", "--jobs", "2")
     assert (run.status, run.result["seed"], run.result["seeds"]) == (0, None, [0, 1, 2, 3])
     assert [each["outcome"] for each in run.result["properties"]] == ["passed"] * 5
+    assert "no seed failed, so this repeats only seed 0" in example.gate("replay", "latest").stderr
 
 
 @as_user

@@ -111,6 +111,11 @@ def test_a_rule_splits_at_the_first_sign_outside_brackets(base, inside, value):
     assert split_rule(f"{base}[{inside}]={value}") == (f"{base}[{inside}]", value)
 
 
+@pytest.mark.parametrize("selector", ["test_a.py::test_b[x]y=z]", "test_a.py::test_b[x[=z]"])
+def test_the_brackets_of_a_parameter_need_not_be_in_pairs(selector):
+    assert split_rule(f"{selector}=[2001:db8::1]:80") == (selector, "[2001:db8::1]:80")
+
+
 @given(
     st.text(max_size=30) | st.from_regex(r"[a-z*\[\]:/]{0,8}=[a-z*\[\]:./0-9]{0,12}", fullmatch=True),
     st.text(max_size=20),

@@ -21,7 +21,8 @@ SUITE = """
         subprocess.run(["git", "config", "--global", "user.name", "Changed"], check=True)
         assert "Changed" in (gate_home / ".gitconfig").read_text()
 
-    def test_repo(gate_repo):
+    def test_repo(gate_repo, gate_fake):
+        gate_fake("git", ("only for the code under test", 1))
         remote = gate_repo.add_remote()
         commit = gate_repo.commit("First", {"a/b.txt": "text"})
         gate_repo.git("push", "origin", "main")

@@ -115,3 +115,46 @@ def test_a_missing_prerequisite_of_one_test_leaves_that_test_unconfirmed(project
     assert {name: gap["cause"] for name, gap in gaps(run).items()} == {
         f"test_it[{each}]": "missing-prerequisite" for each in UNMET
     }
+
+
+def test_a_skipped_subtest_is_unconfirmed_although_its_test_passes(project):
+    run = project.pytest(
+        """
+        import unittest, pytest
+
+        class TestOld(unittest.TestCase):
+            def test_unittest(self):
+                with self.subTest(): self.skipTest("no database")
+
+        def test_fixture(subtests):
+            with subtests.test(): pytest.skip("no database")
+
+        def test_whole(subtests):
+            with subtests.test(): assert True
+        """
+    )
+    run.assert_tests_passed()
+    gaps = [(gap["id"].rpartition("::")[2], gap["cause"], gap["reason"]) for gap in run.result["unconfirmed"]]
+    assert gaps == [
+        (name, "skipped", "in a subtest: no database") for name in ("test_unittest", "test_fixture")
+    ]
+    assert run.status == 3
+
+
+def test_a_marker_with_an_argument_too_many_is_an_error(project):
+    run = project.pytest(
+        """
+        import pytest
+
+        @pytest.mark.gate_timeout(5, 10)
+        def test_two(): assert True
+
+        @pytest.mark.gate_tolerate("dns", category="stray")
+        def test_unknown(): assert True
+
+        @pytest.mark.gate_tolerate("dns", reason="a probe")
+        def test_with_a_reason(): assert True
+        """
+    )
+    assert list(run.outcomes.values()) == ["error", "error", "passed"]
+    assert "gate_tolerate has no argument category" in run.test("test_unknown")["message"]

@@ -68,6 +68,36 @@ def test_go_test_is_read_from_its_output_and_its_cache_is_no_proof(project):
     assert project.gate("run", "--", *command).status == 0
 
 
+GO_TEST = ["go", "test", "-json", "-count=1", "./..."]
+
+
+def go_package(project, name, *bodies):
+    need("go")
+    project.write("go.mod", "module example.test/demo\ngo 1.18\n")
+    tests = [f"func Test{number}(t *testing.T) {{ {body} }}" for number, body in enumerate(bodies)]
+    project.write(f"{name}/it_test.go", "\n".join([f"package {name}", 'import "testing"', *tests]))
+
+
+def test_a_quarantine_does_not_excuse_a_go_package_that_does_not_build(project):
+    go_package(project, "known", 'print("no newline")', "t.Fail()")
+    go_package(project, "broken", "undefined()")
+    outcomes = {"known::Test0": "passed", "known::Test1": "failed", "broken": "error"}
+    run = project.gate("run", "--", *GO_TEST)
+    assert run.outcomes == {f"example.test/demo/{name}": outcome for name, outcome in outcomes.items()}
+    assert run.result["unconfirmed"] == []
+    project.check("gate", "register", "quarantine", "Test1", "--note", "known")
+    assert project.gate("run", "--", *GO_TEST).status == 1
+
+
+def test_a_quarantined_go_panic_leaves_the_rest_of_its_package_unconfirmed(project):
+    go_package(project, "known", 'panic("known")', "t.Fail()")
+    project.gate("run", "--", *GO_TEST)
+    project.check("gate", "register", "quarantine", "Test0", "--note", "known")
+    run = project.gate("run", "--", *GO_TEST)
+    gaps = [(gap["id"], gap["cause"]) for gap in run.result["unconfirmed"] if not gap["accepted"]]
+    assert (run.status, gaps) == (3, [("example.test/demo/known", "not-run")])
+
+
 def test_the_junit_file_of_nodes_test_runner_is_read(project):
     need("node")
     project.write(
@@ -78,12 +108,16 @@ def test_the_junit_file_of_nodes_test_runner_is_read(project):
             it("adds", () => {});
             it("skips", { skip: "no tool" }, () => {});
             it("fails", () => { throw new Error("wrong answer"); });
+            describe("of none", () => {
+                it("adds", { todo: true }, () => { throw new Error("not yet"); });
+            });
         });
         """,
     )
     script = "node --test --test-reporter=junit --test-reporter-destination=/tmp/node.xml; true"
     run = project.shell(script, "--junit-from", "/tmp/*.xml")
-    assert (run.status, list(run.outcomes.values())) == (1, ["passed", "skipped", "failed"])
+    outcomes = {"adds": "passed", "skips": "skipped", "fails": "failed", "of none::adds": "xfailed"}
+    assert (run.status, run.outcomes) == (1, {f"sum::{name}": outcome for name, outcome in outcomes.items()})
     assert "wrong answer" in run.test("fails")["message"]
 
 

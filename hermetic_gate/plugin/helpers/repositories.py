@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -33,8 +34,11 @@ class Repository(os.PathLike):  # type: ignore[type-arg]
         return self.path / name
 
     def git(self, *arguments: str | os.PathLike[str]) -> str:
-        """Run Git here, and return its output without the last newline."""
-        with spawn(["git", *arguments], cwd=self.path, env=self.home.env) as child:
+        """Run the real Git here, even if the test fakes it, and return its output without the last newline."""
+        real = os.pathsep.join(folder for folder in os.get_exec_path() if "/gate-fake-" not in folder)
+        with spawn(
+            [shutil.which("git", path=real) or "git", *arguments], cwd=self.path, env=self.home.env
+        ) as child:
             done = child.wait()
         if done.returncode != 0:
             raise GitError(
