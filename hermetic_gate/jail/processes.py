@@ -53,9 +53,14 @@ class Processes:
             return ""
 
     def argv(self, pid: int) -> list[str]:
-        """Empty for a zombie."""
+        """Empty for a zombie, and for a moment in an exec and in an exit."""
         text = self.read(pid, "cmdline").rstrip("\0")
         return text.split("\0") if text else []
+
+    def has_ended(self, pid: int) -> bool:
+        """With all its threads, so that its files are closed."""
+        state = self.read(pid, "stat").rpartition(")")[2][1:2]
+        return state in ("", "Z", "X") and (self.stat(pid, 20) or 0) <= 1
 
     def stat(self, pid: int, field: int) -> int | None:
         """A field of /proc/PID/stat, by its number in proc(5)."""

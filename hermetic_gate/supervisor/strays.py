@@ -73,11 +73,13 @@ class Strays:
         return waited < GRACE or (waited < BUSY_GRACE and any(state in ("R", "D") for state in states))
 
     def _is_innocent(self, pid: int) -> bool:
-        """A zombie, or a helper of multiprocessing. A fork server's workers have its command line."""
+        return not self._processes.argv(pid) or self._is_helper(pid)
+
+    def _is_helper(self, pid: int) -> bool:
+        """Of multiprocessing. A fork server's workers have its command line."""
         argv = self._processes.argv(pid)
         parent = self._processes.stat(pid, 4) or 1
-        is_helper = _HELPER.search(" ".join(argv)) and self._processes.argv(parent) != argv
-        return not argv or bool(is_helper)
+        return bool(_HELPER.search(" ".join(argv))) and self._processes.argv(parent) != argv
 
     def _name(self, pids: Sequence[int]) -> None:
         wanted, now = set(pids), time.monotonic()
@@ -123,11 +125,8 @@ class Strays:
         began = self._loop.now()
 
         def check(termed_at: float | None) -> None:
-            pids = (
-                [pid for pid in self._left(owners.__contains__) if not self._is_innocent(pid)]
-                if owners
-                else []
-            )
+            left = self._left(owners.__contains__) if owners else []
+            pids = [pid for pid in left if not (self._processes.has_ended(pid) or self._is_helper(pid))]
             now = self._loop.now()
             if not pids or (termed_at and now - termed_at > 3 * TERM_GRACE):
                 runner.connection.reply()

@@ -131,3 +131,27 @@ def test_a_chain_that_keeps_forking_is_named_and_ended(project):
     assert {(category, owner) for category, owner, _ in run.named()} == {("stray", TEST)}
     assert len(run.stderr.splitlines()) <= 12
     assert project.marked_processes() == []
+
+
+def test_the_next_test_waits_for_a_killed_stray_that_is_slow_to_die(project):
+    """A process loses its command line, then frees its memory, and only then closes its files."""
+    run = project.pytest(
+        """
+        import mmap, os, socket, time
+
+        def test_it():
+            done, say = os.pipe()
+            with socket.create_server(("127.0.0.1", 8000)):
+                if os.fork() == 0:
+                    memory = mmap.mmap(-1, 600 << 20, flags=mmap.MAP_PRIVATE)
+                    memory.madvise(mmap.MADV_NOHUGEPAGE)
+                    memory[::4096] = bytes(len(memory) // 4096)
+                    os.write(say, b".")
+                    time.sleep(600)
+            os.read(done, 1)
+
+        def test_next(): socket.create_server(("127.0.0.1", 8000)).close()
+        """,
+        *("--kill-strays", "test"),
+    )
+    run.assert_tests_passed()
