@@ -51,7 +51,7 @@ _DAEMON = "makes a daemon thread, which can outlive its test"
 
 
 def chance_sites(module: Module, names: Names) -> Iterator[Site]:
-    called = [(call, callee) for call in module.calls if isinstance(callee := names.callee(call), External)]
+    called = names.library_calls(module)
     seeds = [
         (call, each) for call, each in called if each.name.endswith(".seed") and call.gives(0, "a", "seed")
     ]

@@ -66,6 +66,9 @@ class Names:
             return target._replace(name=target.name.removesuffix(".__init__").removesuffix("()"))
         return target if isinstance(target, Method | Scope) else None
 
+    def library_calls(self, module: Module) -> list[tuple[Call, External]]:
+        return [(call, callee) for call in module.calls if isinstance(callee := self.callee(call), External)]
+
     def library_name(self, node: ast.expr | None, scope: Scope) -> str:
         target = node and self.resolve(node, scope)
         return target.name if isinstance(target, External) else ""

@@ -41,7 +41,7 @@ _SERVERS = {
 
 
 def socket_sites(module: Module, names: Names) -> Iterator[Site]:
-    called = [(call, callee) for call in module.calls if isinstance(callee := names.callee(call), External)]
+    called = names.library_calls(module)
     for call, callee in called:
         if callee.name in _DIALS:
             yield site_at(call.node, call.scope, "socket", callee.name, *_destination(call, callee, names))

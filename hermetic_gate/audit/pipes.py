@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from hermetic_gate.audit.names import External, Names
+from hermetic_gate.audit.names import Names
 from hermetic_gate.audit.scopes import Call, Module, end_of, start_of
 from hermetic_gate.audit.sites import Site, site_at
 
@@ -27,7 +27,7 @@ _BOUNDS = {
 
 
 def unbounded_sites(module: Module, names: Names) -> Iterator[Site]:
-    called = [(call, callee) for call in module.calls if isinstance(callee := names.callee(call), External)]
+    called = names.library_calls(module)
     for call, callee in called:
         name, reason = callee.name, None
         if name in _ALWAYS_CAPTURING or (name in _BLOCKING and _captures(call, names)):

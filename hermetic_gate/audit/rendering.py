@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from hermetic_gate.audit.sites import Audit, Program, Site
+from hermetic_gate.model.values import counted
 from hermetic_gate.reports.console import paint, plain
 
 SCHEMA = 1
@@ -63,7 +64,7 @@ def _tiers(audit: Audit) -> list[tuple[str, list[Site]]]:
 
 def _headline(audit: Audit) -> str:
     counts = Counter[str | None](each for site in audit.sites for each in (site.tier, site.status))
-    parts = [_count(audit.files, "file"), *(f"{counts[tier]} in tier {tier}" for tier in _TIERS)]
+    parts = [counted(audit.files, "file"), *(f"{counts[tier]} in tier {tier}" for tier in _TIERS)]
     parts += [f"{len(audit.unread)} not read"] if audit.unread else []
     if audit.run is not None:
         statuses = ", ".join(f"{counts[status]} {status.replace('-', ' ')}" for status in _STATUSES)
@@ -86,13 +87,9 @@ def _program_cells(program: Program) -> list[str]:
     owners = f" ({plain(program.owners[0])}{more})" if program.owners else ""
     return [
         plain(program.path),
-        _count(program.times, "time"),
+        counted(program.times, "time"),
         plain(" ".join(program.argv), _LONGEST) + owners,
     ]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -44,5 +44,5 @@ def init() -> None:
     if not (root / NAME).exists():
         (root / NAME).write_text(HEADER)
         say(f"gate: wrote an empty {NAME}")
-    steps = _NEXT_STEPS.split("\n")
-    say("\n".join(step for step in steps if load_settings(root).setup or "gate setup" not in step))
+    steps, has_setup = _NEXT_STEPS.split("\n"), bool(load_settings(root).setup)
+    say("\n".join(step for step in steps if has_setup or "gate setup" not in step))

@@ -93,8 +93,7 @@ class Border:
     def _on_loopback(self, packet: Packet, moment: float) -> None:
         if packet.is_reset:
             # gate's own refusals, in the name of the host that was dialled, pass here too.
-            is_local = packet.sender.startswith("127.") or packet.sender == "::1"
-            for owner in self._blame.active(moment) if is_local else ():
+            for owner in self._blame.active(moment) if addresses.is_loopback(packet.sender) else ():
                 self._refused_locally.setdefault(owner.name, set()).add(packet.source_port)
         elif names := self._openings.local.get((packet.address, packet.port)):
             self._decide(packet, moment, names, leaves_jail=False)

@@ -20,6 +20,7 @@ from hermetic_gate.egress.taps import receive
 from hermetic_gate.jail import host
 from hermetic_gate.jail.taps import SO_TIMESTAMPNS
 from hermetic_gate.loop import Loop
+from hermetic_gate.model.addresses import is_loopback
 from hermetic_gate.model.destinations import Destination, spell
 from hermetic_gate.model.findings import GRANTED
 from hermetic_gate.model.policy import Caller, Policy
@@ -58,9 +59,7 @@ class Checkpoint:
         )
         self._silent_ports = {port for rule in policy.settings.blackhole for port in rule.destination.ports}
         self._names: dict[str, list[str]] = {}  # of each address
-        for address, *names in filter(
-            None, (line.partition("#")[0].split() for line in host.read("/etc/hosts").splitlines())
-        ):
+        for address, names in host.hosts_file():
             self._names.setdefault(address, []).extend(map(str.lower, names))
         self._sinks: dict[Attempt | bool, socket.socket] = {}
 
@@ -103,7 +102,7 @@ class Checkpoint:
             self._drop(key)
 
     def _leaves(self, address: str, port: int) -> bool:
-        is_local = address.startswith("127.") or address in ("::1", "0.0.0.0", "::")
+        is_local = is_loopback(address) or address in ("0.0.0.0", "::")
         return not is_local or (port == _DNS and address in self._servers)
 
     def _is_own_server(self, address: str, port: int) -> bool:

@@ -16,7 +16,3 @@ def failures_of(result: Result) -> list[str]:
         *(problem for problem in result.problems if problem not in trials.problems()),
     ]
     return list(dict.fromkeys(named))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

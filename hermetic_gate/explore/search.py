@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hermetic_gate.explore.failures import counted, failures_of
+from hermetic_gate.explore.failures import failures_of
 from hermetic_gate.explore.jobs import Jobs, Stopped
 from hermetic_gate.explore.shrinking import Schedule, shrink
 from hermetic_gate.explore.summing import Sum, publish
@@ -14,7 +14,7 @@ from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings
-from hermetic_gate.model.values import spell_duration
+from hermetic_gate.model.values import counted, shard_numbers, spell_duration
 from hermetic_gate.reports.console import say
 from hermetic_gate.reports.progress import progress_bar
 from hermetic_gate.supervisor.journal import Journal
@@ -55,7 +55,7 @@ def explore(request: Request, search: Search) -> int:
 
 def seeds_of(settings: Settings, count: int) -> Sequence[int]:
     first = settings.seed or 0
-    index, shards = map(int, (settings.shard or "1/1").split("/"))
+    index, shards = shard_numbers(settings.shard)
     if index > count:
         raise UsageError(f"--shard {settings.shard} gets none of {counted(count, 'seed')}; raise --seeds")
     return range(first, first + count)[index - 1 :: shards]

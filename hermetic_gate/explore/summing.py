@@ -4,11 +4,11 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from hermetic_gate.explore.failures import counted
 from hermetic_gate.explore.records import own_events
 from hermetic_gate.model import events
 from hermetic_gate.model.gaps import QUARANTINED
 from hermetic_gate.model.trials import CAUSES, Trials, describe
+from hermetic_gate.model.values import counted
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
 from hermetic_gate.reports.console import plain, say

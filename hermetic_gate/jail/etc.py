@@ -35,10 +35,7 @@ def own_files(home: Path) -> list[File]:
 
 def local_hosts() -> list[tuple[str, list[str]]]:
     """The host's loopback entries in their order, and the two names that always resolve."""
-    rows = (line.partition("#")[0].split() for line in host.read("/etc/hosts").splitlines())
-    entries = [
-        (row[0], row[1:]) for row in rows if len(row) > 1 and (row[0].startswith("127.") or row[0] == "::1")
-    ]
+    entries = [(address, names) for address, names in host.hosts_file() if addresses.is_loopback(address)]
     for address, name in (("127.0.0.1", "localhost"), ("127.0.1.1", socket.gethostname())):
         if not any(name in names and ":" not in known for known, names in entries):
             entries.append((address, [name]))

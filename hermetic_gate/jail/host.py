@@ -57,6 +57,12 @@ def unix_sockets() -> list[Path]:
     )
 
 
+def hosts_file() -> list[tuple[str, list[str]]]:
+    """Each address of /etc/hosts with its names, in the file's order."""
+    rows = (line.partition("#")[0].split() for line in read("/etc/hosts").splitlines())
+    return [(row[0], row[1:]) for row in rows if row[1:]]
+
+
 def tcp_listeners() -> list[tuple[int, int]]:
     """The port and the inode of each."""
     rows = (line.split() for table in ("tcp", "tcp6") for line in read(f"/proc/net/{table}").splitlines()[1:])

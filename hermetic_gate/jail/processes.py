@@ -57,10 +57,13 @@ class Processes:
         text = self.read(pid, "cmdline").rstrip("\0")
         return text.split("\0") if text else []
 
+    def state(self, pid: int) -> str:
+        """Its letter in proc(5). Empty if the process has gone."""
+        return self.read(pid, "stat").rpartition(")")[2][1:2]
+
     def has_ended(self, pid: int) -> bool:
         """With all its threads, so that its files are closed."""
-        state = self.read(pid, "stat").rpartition(")")[2][1:2]
-        return state in ("", "Z", "X") and (self.stat(pid, 20) or 0) <= 1
+        return self.state(pid) in ("", "Z", "X") and (self.stat(pid, 20) or 0) <= 1
 
     def stat(self, pid: int, field: int) -> int | None:
         """A field of /proc/PID/stat, by its number in proc(5)."""

@@ -14,3 +14,7 @@ MOST_STAND_INS = 0xFFFE
 
 # In the urgent pointer, which a SYN does not use: marks one that gate has checked and sent again.
 ADMITTED = 0x6761
+
+
+def is_loopback(address: str) -> bool:
+    return address.startswith("127.") or address == "::1"

@@ -113,3 +113,13 @@ def shard(value: object) -> str:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise ValueError(f"{value!r} is not a shard such as 1/3, 2/3 or 3/3")
     return f"{int(match[1])}/{int(match[2])}"
+
+
+def shard_numbers(text: str | None) -> tuple[int, int]:
+    """Which shard it is, and of how many. A whole run is the first of one."""
+    index, total = map(int, (text or "1/1").split("/"))
+    return index, total
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

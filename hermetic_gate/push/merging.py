@@ -6,7 +6,7 @@ from hermetic_gate.model import events, findings
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.gaps import QUARANTINED, RUN
 from hermetic_gate.model.outcomes import Test
-from hermetic_gate.model.values import shard
+from hermetic_gate.model.values import shard, shard_numbers
 from hermetic_gate.model.verdict import Result
 
 Timed = tuple[events.Event, float]
@@ -47,8 +47,7 @@ def _check_one_tree(results: Sequence[Result]) -> None:
 
 def _shard_of(result: Result) -> tuple[int, int]:
     text = result.run.settings.get("shard")
-    index, total = shard(text).split("/") if text else "11"
-    return int(index), int(total)
+    return shard_numbers(shard(text) if text else None)
 
 
 def _name(result: Result) -> str:

@@ -9,4 +9,5 @@ def preload(is_jailed: bool) -> None:
     """Import what every run needs later on."""
     if is_jailed:
         importlib.import_module("hermetic_gate.egress.border")
+        importlib.import_module("hermetic_gate.supervisor.hints")
     load_writers()

@@ -17,7 +17,6 @@ from hermetic_gate.supervisor import strays
 from hermetic_gate.supervisor.command import Command
 from hermetic_gate.supervisor.context import Context
 from hermetic_gate.supervisor.deadlines import Deadlines
-from hermetic_gate.supervisor.hints import lost_outputs, path_hints, port_hints
 from hermetic_gate.supervisor.leftovers import Leftovers
 from hermetic_gate.supervisor.other_runners import OtherRunners
 from hermetic_gate.supervisor.output import Output
@@ -188,6 +187,8 @@ class Round:
             self._journal.add(events.PluginMissed())
 
     def _suggest_openings(self) -> None:
+        from hermetic_gate.supervisor.hints import lost_outputs, path_hints, port_hints
+
         ledger, plan = self._journal.ledger, self._jail.plan
         for text in lost_outputs(plan.command, plan.view) if ledger.round == 1 else ():
             self._journal.add(events.Notice(text))

@@ -114,7 +114,7 @@ class Selection:
         if session in self.only:
             return test_id in self.only[session]
         if self._settings.shard:  # by the id alone, so that no other test's coming or going moves this one
-            index, total = map(int, self._settings.shard.split("/"))
+            index, total = values.shard_numbers(self._settings.shard)
             digest = hashlib.sha256(test_id.encode(errors="backslashreplace")).digest()
             if int.from_bytes(digest[:8]) % total != index - 1:
                 return False

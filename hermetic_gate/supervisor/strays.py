@@ -69,7 +69,7 @@ class Strays:
         return [pid for pid in pids if pid not in runners and is_wanted(self._processes.owner(pid, now))]
 
     def _deserve_more_time(self, pids: Sequence[int], waited: float) -> bool:
-        states = (self._processes.read(pid, "stat").rpartition(")")[2][1:2] for pid in pids)
+        states = map(self._processes.state, pids)
         return waited < GRACE or (waited < BUSY_GRACE and any(state in ("R", "D") for state in states))
 
     def _is_innocent(self, pid: int) -> bool:
@@ -78,8 +78,9 @@ class Strays:
     def _is_helper(self, pid: int) -> bool:
         """Of multiprocessing. A fork server's workers have its command line."""
         argv = self._processes.argv(pid)
-        parent = self._processes.stat(pid, 4) or 1
-        return bool(_HELPER.search(" ".join(argv))) and self._processes.argv(parent) != argv
+        if not _HELPER.search(" ".join(argv)):
+            return False
+        return self._processes.argv(self._processes.stat(pid, 4) or 1) != argv
 
     def _name(self, pids: Sequence[int]) -> None:
         wanted, now = set(pids), time.monotonic()

@@ -62,7 +62,7 @@ class Fake:
         for label, reply in self._own.items():
             if not isinstance(reply, Reply):
                 raise TypeError(f"the fault {label!r} must be a Reply, not {reply!r}")
-        self._labels = [NO_FAULT, *(self._own or known_faults(_as_list(faults), _MISBEHAVIOURS))]
+        self._labels = [NO_FAULT, *(self._own or known_faults(faults, _MISBEHAVIOURS))]
         self._stream, self._rate, self._slow = stream, rate, slow
         self._lock = threading.Lock()
         stream.declare(name, self._labels[1:], rate)
@@ -201,10 +201,6 @@ def _fits(args: Sequence[str], words: Sequence[str]) -> bool:
     return len(args) >= len(words) and all(
         arg == word or fnmatchcase(arg, word) for arg, word in zip(args, words)
     )
-
-
-def _as_list(faults: Sequence[str] | Mapping[str, Reply]) -> list[str]:
-    return [faults] if isinstance(faults, str) else list(faults)
 
 
 def _as_reply(answer: object) -> Reply:

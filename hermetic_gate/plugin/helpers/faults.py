@@ -10,7 +10,7 @@ import contextlib
 import hashlib
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pytest
@@ -144,7 +144,7 @@ def faults_for(request: pytest.FixtureRequest) -> Faults:
     return faults
 
 
-def known_faults(faults: Sequence[str], known: Sequence[str]) -> list[str]:
+def known_faults(faults: Iterable[str], known: Sequence[str]) -> list[str]:
     names = [faults] if isinstance(faults, str) else list(faults)
     for name in names:
         if name not in known:
