@@ -4,7 +4,6 @@ Stored runs must stay readable: a field may be added, with a default, but never 
 """
 
 import json
-import re
 import types
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -100,6 +99,14 @@ class SessionFinished(NamedTuple):
     session: int
     status: int
     explained: bool = False  # tests in quarantine are why the command fails
+
+
+class Provenance(NamedTuple):
+    """What a runner says of where its selection and its code came from. Each xdist worker says it too."""
+
+    session: int
+    narrowed_by: list[str] = []  # what left tests out, other than the tree: a cache, or an earlier run
+    foreign_modules: dict[str, str] = {}  # the file of each that came from another work tree
 
 
 class Found(NamedTuple):
@@ -284,6 +291,7 @@ Event = (
     | TestStarted
     | TestFinished
     | SessionFinished
+    | Provenance
     | Found
     | Hang
     | Hint
@@ -304,8 +312,44 @@ Event = (
     | RunEnded
 )
 
-_NAMES = {kind: re.sub(r"(?<=.)([A-Z])", r"-\1", kind.__name__).lower() for kind in get_args(Event)}
-_KINDS = {name: kind for kind, name in _NAMES.items()}
+# Stored runs hold these names, so none may ever change.
+KINDS: dict[str, type[Event]] = {
+    "run-started": RunStarted,
+    "tree-read": TreeRead,
+    "tree-changed": TreeChanged,
+    "environment-built": EnvironmentBuilt,
+    "guarantee-missing": GuaranteeMissing,
+    "refused": Refused,
+    "round-started": RoundStarted,
+    "session-started": SessionStarted,
+    "collected": Collected,
+    "test-started": TestStarted,
+    "test-finished": TestFinished,
+    "session-finished": SessionFinished,
+    "provenance": Provenance,
+    "found": Found,
+    "hang": Hang,
+    "hint": Hint,
+    "packets-dropped": PacketsDropped,
+    "unconfirmed": Unconfirmed,
+    "disposed": Disposed,
+    "call-seen": CallSeen,
+    "process-seen": ProcessSeen,
+    "scheduled": Scheduled,
+    "fault-declared": FaultDeclared,
+    "decided": Decided,
+    "property-seen": PropertySeen,
+    "explored": Explored,
+    "problem": Problem,
+    "proof": Proof,
+    "plugin-missed": PluginMissed,
+    "command-ended": CommandEnded,
+    "run-timed-out": RunTimedOut,
+    "interrupted": Interrupted,
+    "notice": Notice,
+    "run-ended": RunEnded,
+}
+_NAMES = {kind: name for name, kind in KINDS.items()}
 
 
 def encode(event: Event, at: float) -> bytes:
@@ -333,7 +377,7 @@ def read_record(line: bytes) -> dict[str, Any]:
 
 
 def from_record(record: dict[str, Any]) -> Event:
-    kind = _KINDS.get(record["event"])
+    kind = KINDS.get(record["event"])
     if kind is None:
         raise ValueError(f"unknown event {record['event']!r}")
     fields = {}

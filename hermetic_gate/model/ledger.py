@@ -41,6 +41,7 @@ class Ledger:
         self.dropped_packets = 0
         self.tree_changed = False
         self.site_folders: set[str] = set()
+        self.provenance: list[events.Provenance] = []
         self.problems: list[str] = []
         self.trials = Trials()
         self.proof: events.Proof | None = None
@@ -86,6 +87,8 @@ class Ledger:
             case events.SessionFinished():
                 session = self._session(event.session)
                 session.status, session.explained = event.status, event.explained
+            case events.Provenance():
+                self.provenance.append(event)
             case events.TreeChanged():
                 self.tree_changed = True
             case events.Problem():
