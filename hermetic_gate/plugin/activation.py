@@ -15,6 +15,7 @@ from .link import Link
 from .names import Names
 from .orders import Orders
 from .ownership import Ownership
+from .provenance import Provenance
 from .recorder import Recorder
 from .workers import SESSION_VARIABLE, Workers
 
@@ -48,7 +49,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     names, ownership = Names(link.welcome["root"]), Ownership(link)
     orders = Orders(link, names)
     parts = (ownership, orders, Bounds(link, folder), Recorder(link, names, ownership, orders))
-    for part in (link, *parts, Workers(link, folder)):
+    for part in (link, *parts, Provenance(link, link.welcome["other_trees"]), Workers(link, folder)):
         manager.register(part, f"gate-{type(part).__name__.lower()}")
     sys.addaudithook(audit_hook(link, ownership))
 

@@ -1,6 +1,7 @@
 """What a run is asked to do, beyond its settings."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.jail.view import Checkout, Mount
@@ -19,6 +20,7 @@ class Request(NamedTuple):
     quiet: bool = False  # one of many: the output goes only to the log, and `.gate/latest` stays as it is
     wanted: Callable[[str], bool] | None = None  # the tests to run, if not all
     checkout: Checkout | None = None  # shown in place of the work tree
+    other_trees: Sequence[Path] = ()  # work trees of the repository that no code may come from
     mounts: Sequence[Mount] = ()  # laid over the jail's files
     schedule: Sequence[Decided] | None = None  # the faults to fire, in place of the seed's
     conclude: Callable[[Result], Iterable[Event]] = lambda _: ()  # has the last word before the reports
