@@ -4,6 +4,7 @@ import shlex
 
 import click
 
+from hermetic_gate.cli.options import not_empty
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.layout import Project, find_project
@@ -17,12 +18,17 @@ from hermetic_gate.reports.console import say
 
 @click.command()
 @click.argument("stage", type=click.Choice(STAGES))
-@click.argument("run", required=False)
-@click.option("--results", metavar="DIR", help="The same as RUN.")
-@click.option("--commit", "revision", default="HEAD", show_default=True, metavar="REV")
-@click.option("--note", metavar="TEXT", help="For review: who looked, or where.")
+@click.argument("run", required=False, callback=not_empty)
+@click.option("--results", metavar="DIR", callback=not_empty, help="The same as RUN.")
+@click.option("--commit", "revision", default="HEAD", show_default=True, metavar="REV", callback=not_empty)
+@click.option("--note", metavar="TEXT", callback=not_empty, help="For review: who looked, or where.")
 @click.option("--failed", is_flag=True, help="For review: it was turned down.")
-@click.option("--unavailable", metavar="REASON", help="The stage cannot be had. This is never a pass.")
+@click.option(
+    "--unavailable",
+    metavar="REASON",
+    callback=not_empty,
+    help="The stage cannot be had. This is never a pass.",
+)
 def attest(
     stage: str,
     run: str | None,
@@ -45,7 +51,7 @@ def attest(
         witness = _from_run(project, commit, stage, run)
     elif unavailable and not run and not failed:
         witness = witness._replace(detail=f"unavailable: {unavailable}", unavailable=True)
-    elif note and note.strip() and stage == "review" and not run and not unavailable:
+    elif note and stage == "review" and not run and not unavailable:
         witness = witness._replace(status="failed" if failed else "passed", detail=note)
     else:
         raise UsageError(

@@ -20,12 +20,23 @@ if TYPE_CHECKING:
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 
 
+def not_empty(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+    """A callback for click. An unset variable must not pass for a flag that was left out."""
+    if value is not None and not value.strip():
+        raise UsageError(f"{parameter.opts[0]}: the value is empty; if it comes from a variable, set that")
+    return value
+
+
 def run_flags() -> list[click.Parameter]:
     return [
         *(_flag(option) for option in OPTIONS if option.flag),
         click.Option(["--no-egress"], is_flag=True, help="Drop the grants of the settings file."),
-        click.Option(["--commit"], metavar="REV", help="Test this commit, not the work tree."),
-        click.Option(["--onto"], metavar="REV", help="Test the merge of the commit with REV."),
+        click.Option(
+            ["--commit"], metavar="REV", callback=not_empty, help="Test this commit, not the work tree."
+        ),
+        click.Option(
+            ["--onto"], metavar="REV", callback=not_empty, help="Test the merge of the commit with REV."
+        ),
     ]
 
 
@@ -67,4 +78,7 @@ def with_flags(
     if given.pop("no_egress", False):
         settings = settings._replace(allow_egress=())
     settings = checked_layer(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
+    for pattern in settings.junit_from:
+        if not pattern.strip("/"):
+            raise UsageError("junit-from: / is a folder; name the files, as in 'reports/*.xml'")
     return settings._replace(command=tuple(command) or settings.command)

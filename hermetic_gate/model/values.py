@@ -9,22 +9,31 @@ from typing import TypeVar
 from hermetic_gate.model.errors import nearest
 
 T = TypeVar("T")
+Number = TypeVar("Number", int, float)
 
 _UNITS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
+_TOO_LARGE = 10**100
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*?(\n]|^\s*\w+=")
 
 
 def duration(value: object) -> float:
     seconds = math.nan
     if isinstance(value, int | float) and not isinstance(value, bool):
-        seconds = float(value)
+        seconds = float(_bounded(value))
     elif isinstance(value, str) and (
         match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(ms|[smh]?)", value.strip().lower())
     ):
-        seconds = float(match[1]) * _UNITS[match[2]]
+        seconds = _bounded(float(match[1])) * _UNITS[match[2]]
     if not 0 < seconds < math.inf:
         raise ValueError(f"{value!r} is not a duration above zero, such as 90, 90s, 1.5m or 1h")
     return seconds
+
+
+def _bounded(number: Number) -> Number:
+    """A larger one overflows a float, or has more digits than Python will print."""
+    if abs(number) >= _TOO_LARGE:
+        raise ValueError("the number is too large; it may have 100 digits at most")
+    return number
 
 
 def spell_duration(seconds: float) -> str:
@@ -47,8 +56,9 @@ def text(value: object) -> str:
 def count(least: int) -> Callable[[object], int]:
     def read(value: object) -> int:
         if isinstance(value, str) and value.isascii() and value.isdigit():
+            _bounded(float(value))
             value = int(value)
-        if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        if isinstance(value, bool) or not isinstance(value, int) or _bounded(value) < least:
             raise ValueError(f"{value!r} is not a whole number of {least} or more")
         return value
 
