@@ -15,6 +15,7 @@ from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.values import counted, shard_numbers, spell_duration
+from hermetic_gate.project.runs import chosen_folder
 from hermetic_gate.reports.console import say
 from hermetic_gate.reports.progress import progress_bar
 from hermetic_gate.supervisor.journal import Journal
@@ -36,6 +37,8 @@ class _OutOfRuns(Exception):
 
 def explore(request: Request, search: Search) -> int:
     seeds = seeds_of(request.settings, search.seeds)
+    if request.settings.results:
+        chosen_folder(request.project.root, request.settings.results)  # refuses now, not after the search
     each = request._replace(settings=request.settings._replace(shard=None))  # a shard has all the tests
     total = Sum()
     with scratch_folder(request.project.tree) as scratch:

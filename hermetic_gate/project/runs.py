@@ -2,21 +2,20 @@
 
 import contextlib
 import fcntl
-import itertools
 import os
-import shutil
 import time
 from pathlib import Path
 
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.project import own_files
 
-EVENTS = "events.jsonl"
-OUTPUT = "output.log"
-RESULT = "result.json"
-JUNIT = "junit.xml"
-REPORT = "report.html"
+EVENTS = own_files.EVENTS
+OUTPUT = own_files.OUTPUT
+RESULT = own_files.RESULT
+JUNIT = own_files.JUNIT
+REPORT = own_files.REPORT
 
 
 def new_run_id() -> str:
@@ -29,6 +28,29 @@ def state_folder(root: Path) -> Path:
     return root / ".gate"
 
 
+def chosen_folder(root: Path, spelled: str) -> Path:
+    """The real path of the folder that `--results` names, made if it is missing. Raises UsageError."""
+    if not spelled.strip():
+        raise UsageError("--results: the value is empty; if it comes from a variable, set that")
+    folder, latest = Path(os.path.realpath(spelled)), Path(os.path.realpath(root / ".gate"), "latest")
+    if folder.is_relative_to(latest) or Path(spelled).absolute().is_relative_to(root / ".gate" / "latest"):
+        raise UsageError(
+            "--results: .gate/latest is the link that each run moves to its own results; "
+            "name another folder, or leave --results out"
+        )
+    if is_live(folder):
+        raise UsageError(f"--results: another run is writing to {spelled}")
+    try:
+        if not folder.is_dir():
+            _make_ignored(folder)
+        probe = folder / f".gate-{os.urandom(4).hex()}.tmp"
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    except OSError as error:
+        raise UsageError(f"--results: cannot write to {spelled}: {error.strerror}") from None
+    return folder
+
+
 def make_run_folder(root: Path, run_id: str, chosen: Path | None, is_latest: bool = True) -> Path:
     """Make the folder and point `.gate/latest` at it. Raises OSError."""
     state = root / ".gate"
@@ -38,40 +60,31 @@ def make_run_folder(root: Path, run_id: str, chosen: Path | None, is_latest: boo
         folder.mkdir(parents=True, exist_ok=True)
     elif not chosen.is_dir():
         _make_ignored(chosen)
-    for stale in (RESULT, JUNIT, REPORT):
-        (folder / stale).unlink(missing_ok=True)
     if not is_latest:
         return folder
     with contextlib.suppress(OSError):  # results kept elsewhere need no writable checkout
         _make_ignored(state)
+        if os.path.lexists(state / "latest") and not os.path.islink(state / "latest"):
+            own_files.set_aside(state, ["latest"])
         link = state / f"latest-{run_id}"
         link.symlink_to(folder.relative_to(state) if chosen is None else folder)
         link.replace(state / "latest")
     return folder
 
 
-def set_aside_strangers(folder: Path) -> list[str]:
-    """Rename the files that a run would overwrite, unless a run wrote them. Raises OSError."""
-    if (folder / EVENTS).exists():
-        return []
-    kept = []
-    for name in (OUTPUT, RESULT, JUNIT, REPORT):
-        if (folder / name).is_file():
-            names = (f"{name}.before-gate{number or ''}" for number in itertools.count())
-            kept.append(next(each for each in names if not os.path.lexists(folder / each)))
-            (folder / name).rename(folder / kept[-1])
-    return kept
-
-
 def _make_ignored(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     ignore = folder / ".gitignore"
-    if not ignore.exists() or not ignore.stat().st_size:
+    if ignore.is_symlink():
+        return
+    if not ignore.exists() or not ignore.stat().st_size:  # a full disk leaves an empty one
         ignore.write_text("*\n")
 
 
 def is_live(folder: Path) -> bool:
     """Whether a gate is writing to this folder: it holds a lock on the events."""
+    if not os.path.isfile(folder / EVENTS):
+        return False
     try:
         with (folder / EVENTS).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -83,12 +96,18 @@ def is_live(folder: Path) -> bool:
 
 
 def prune(root: Path, keep: int) -> None:
-    with contextlib.suppress(OSError):  # another run may be pruning too
-        folders = sorted((root / ".gate" / "runs").iterdir(), key=lambda folder: folder.stat().st_mtime_ns)
-        latest = (root / ".gate" / "latest").resolve()
-        for folder in folders[:-keep]:
-            if folder.resolve() != latest and not is_live(folder):
-                shutil.rmtree(folder, ignore_errors=True)
+    """Remove the oldest runs. What somebody else put in a run's folder stays, and the folder with it."""
+    ages = {}
+    for file in (root / ".gate" / "runs").glob(f"*/{EVENTS}"):
+        with contextlib.suppress(OSError):  # another run may be pruning too
+            if not file.parent.is_symlink():
+                ages[file.parent] = file.lstat().st_mtime_ns
+    latest = os.path.realpath(root / ".gate" / "latest")
+    for folder in sorted(ages, key=ages.__getitem__)[:-keep]:
+        if os.path.realpath(folder) != latest and not is_live(folder):
+            with contextlib.suppress(OSError):
+                own_files.remove_own(folder)
+                folder.rmdir()
 
 
 def find_run(root: Path, name: str | None) -> Path:

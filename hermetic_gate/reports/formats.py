@@ -8,6 +8,7 @@ from types import ModuleType
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
 from hermetic_gate.project.files import replace_file
+from hermetic_gate.project.own_files import Mark, Receipt, set_aside
 
 FORMATS = {"json": "result_json", "junit": "junit", "markdown": "markdown", "html": "html"}
 _FILES = {runs.RESULT: "json", runs.JUNIT: "junit", runs.REPORT: "html"}
@@ -29,9 +30,13 @@ def _writer(form: str) -> ModuleType:
 
 def write_reports(result: Result, folder: Path) -> None:
     """Raises OSError, and then leaves none: a missing report misleads no one."""
+    set_aside(folder, _FILES)
     try:
-        for name, form in _FILES.items():
-            replace_file(folder / name, render(result, form).encode())
+        with contextlib.closing(Receipt(folder)) as receipt:
+            for name, form in _FILES.items():
+                content = render(result, form).encode()
+                receipt.note(name, Mark().after(content))
+                replace_file(folder / name, content)
     except OSError:
         for name in _FILES:
             with contextlib.suppress(OSError):

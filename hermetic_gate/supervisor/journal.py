@@ -11,7 +11,7 @@ from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.masking import mask_values
-from hermetic_gate.project import runs
+from hermetic_gate.project import own_files, runs
 from hermetic_gate.supervisor.log import KeptFile, OutputLog
 
 
@@ -22,14 +22,11 @@ class Journal:
         self.ledger = Ledger()
         self.began = time.monotonic()
         self._root = root
-        self._chosen = Path(chosen) if chosen else None
+        self._chosen = None if chosen is None else runs.chosen_folder(root, chosen)
         self.secrets: Sequence[str] = ()  # what a test says can end in the register, which is committed
-        self.remark: str | None = None  # on the folder: why it is another, or what had to make room
-        if self._chosen and runs.is_live(self._chosen):
-            raise UsageError(f"--results: another run is writing to {chosen}")
+        self.remark: str | None = None  # on the folder: why it is another
+        self._set_aside: list[str] = []
         try:
-            if self._chosen and (kept := runs.set_aside_strangers(self._chosen)):
-                self.remark = f"{chosen} had files that were not gate's; they are now {', '.join(kept)}"
             self._open()
         except OSError as error:
             if chosen:
@@ -46,9 +43,11 @@ class Journal:
         self._events.append(events.encode(event, at))
 
     def secure(self) -> None:
-        """Put back what the command deleted, and note what the disk would not take."""
+        """Put back what the command deleted, make room for the reports, and note what could not be stored."""
         try:
             runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
+            self._make_room()
+            self._receipt.restore()
             self.log.finish()
             self._events.restore()
         except OSError as error:
@@ -61,13 +60,27 @@ class Journal:
     def close(self) -> None:
         self._events.close()
         self.log.close()
+        self._receipt.close()
+
+    def _make_room(self) -> None:
+        names = list(own_files.REPORTS)
+        if not self._events.is_in_place():
+            names.append(runs.EVENTS)
+        if not self.log.is_in_place():
+            names.append(runs.OUTPUT)
+        if kept := self._set_aside + own_files.set_aside(self.folder, names):
+            text = f"{self.folder} had files that were not gate's; they are now {', '.join(kept)}"
+            self.add(events.Notice(text))
 
     def _open(self) -> None:
         self.folder = runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
-        self._events = KeptFile(self.folder / runs.EVENTS, keeps_backlog=True)
+        own_files.remove_own(self.folder)
+        self._set_aside = own_files.set_aside(self.folder, (*own_files.NAMES, own_files.RECEIPT))
+        self._receipt = own_files.Receipt(self.folder)
+        self._events = KeptFile(self.folder / runs.EVENTS, self._receipt, keeps_backlog=True)
         with contextlib.suppress(OSError):  # a file system without locks only loses the sign of life
             fcntl.flock(self._events.fd, fcntl.LOCK_EX)
-        self.log = OutputLog(self.folder / runs.OUTPUT)
+        self.log = OutputLog(self.folder / runs.OUTPUT, self._receipt)
 
     def _open_elsewhere(self, why: str) -> None:
         import tempfile  # late, because few runs come here

@@ -1,0 +1,188 @@
+"""Tell the files that gate wrote in a results folder from everybody else's.
+
+A name is no sign. A file is gate's for as long as it has the size and checksum on the folder's receipt.
+"""
+
+import contextlib
+import datetime
+import itertools
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.model import events
+
+EVENTS = "events.jsonl"
+OUTPUT = "output.log"
+RESULT = "result.json"
+JUNIT = "junit.xml"
+REPORT = "report.html"
+REPORTS = (RESULT, JUNIT, REPORT)
+NAMES = (EVENTS, OUTPUT, *REPORTS)
+RECEIPT = ".gate-receipt"
+
+_HEADING = b"The size and CRC-32 of each file that gate wrote here.\n"
+_ROWS = re.compile(
+    re.escape(_HEADING) + b"".join(rb"([0-9a-f]{16}) ([0-9a-f]{8}) %b\n" % name.encode() for name in NAMES)
+)
+_VERSION_WITHOUT_RECEIPTS = "0.1.0"
+_SECONDS_TO_REPORT = 2.0
+_LAST_BYTES = {RESULT: b"\n}\n", JUNIT: b"</testsuites>\n", REPORT: b"</html>\n"}
+
+
+class Mark(NamedTuple):
+    size: int = 0
+    checksum: int = 0
+
+    def after(self, data: bytes | bytearray) -> "Mark":
+        return Mark(self.size + len(data), zlib.crc32(data, self.checksum))
+
+
+_UNWRITTEN = Mark(0, 0xFFFFFFFF)  # which no file has
+
+
+class Receipt:
+    """Its rows are changed in place as the files grow, so it holds after a kill and on a full disk."""
+
+    def __init__(self, folder: Path) -> None:
+        """Raises OSError."""
+        self._path = folder / RECEIPT
+        self._marks = _read_receipt(folder) or dict.fromkeys(NAMES, _UNWRITTEN)
+        self._fd = self._open()
+
+    def note(self, name: str, mark: Mark) -> None:
+        self._marks[name] = mark
+        with contextlib.suppress(OSError):  # a file that is not on the receipt is only kept for longer
+            os.pwrite(self._fd, _row(name, mark), _OFFSETS[name])
+
+    def restore(self) -> None:
+        """Put it back, if the command took it away. Raises OSError."""
+        if not is_at(self._fd, self._path):
+            old, self._fd = self._fd, self._open()
+            os.close(old)
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+    def _open(self) -> int:
+        if not _read_receipt(self._path.parent):
+            set_aside(self._path.parent, [RECEIPT])
+        fd = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
+            os.write(fd, _HEADING + b"".join(_row(name, self._marks[name]) for name in NAMES))
+        except OSError:
+            os.close(fd)
+            self._path.unlink()
+            raise
+        return fd
+
+
+def _row(name: str, mark: Mark) -> bytes:
+    return b"%016x %08x %b\n" % (mark.size, mark.checksum, name.encode())
+
+
+_OFFSETS = dict(
+    zip(
+        NAMES,
+        itertools.accumulate((len(_row(name, Mark())) for name in NAMES), initial=len(_HEADING)),
+        strict=False,
+    )
+)
+
+
+def is_at(fd: int, path: Path) -> bool:
+    """Whether the path still names this open file."""
+    try:
+        return os.path.samestat(os.fstat(fd), path.lstat())
+    except FileNotFoundError:
+        return False
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> list[str]:
+    """Free these names, whatever has them. Returns the new names. Raises OSError."""
+    kept = []
+    for name in names:
+        if os.path.lexists(folder / name):
+            candidates = (f"{name}.before-gate{number or ''}" for number in itertools.count())
+            kept.append(next(each for each in candidates if not os.path.lexists(folder / each)))
+            (folder / name).rename(folder / kept[-1])
+    return kept
+
+
+def remove_own(folder: Path) -> None:
+    """Remove the files of a run that are still as gate wrote them. Raises OSError."""
+    marks = _read_receipt(folder)
+    own = {name for name, mark in marks.items() if _has_mark(folder / name, mark)}
+    if EVENTS not in own:
+        own |= _own_without_receipt(folder)
+    for name in own:
+        (folder / name).unlink(missing_ok=True)
+    if marks:
+        (folder / RECEIPT).unlink(missing_ok=True)
+
+
+def _is_plain_file(path: Path) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path) and os.access(path, os.R_OK)
+
+
+def _read_receipt(folder: Path) -> dict[str, Mark]:
+    """Empty if there is none."""
+    if not _is_plain_file(folder / RECEIPT):
+        return {}
+    with (folder / RECEIPT).open("rb") as file:
+        match = _ROWS.fullmatch(file.read(4096))
+    if match is None:
+        return {}
+    numbers = [int(digits, 16) for digits in match.groups()]
+    return dict(zip(NAMES, map(Mark, numbers[::2], numbers[1::2]), strict=True))
+
+
+def _has_mark(path: Path, mark: Mark) -> bool:
+    if not _is_plain_file(path) or path.stat().st_size != mark.size:
+        return False
+    found = Mark()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            found = found.after(chunk)
+    return found == mark
+
+
+def _own_without_receipt(folder: Path) -> set[str]:
+    """Of a run by gate 0.1.0: the files that are whole, and were last written in their turn as it ended."""
+    span = _span_without_receipt(folder / EVENTS)
+    if span is None:
+        return set()
+    began, ended = span
+    own, latest = set(), ended + _SECONDS_TO_REPORT
+    for name in (REPORT, JUNIT, RESULT, EVENTS, OUTPUT):  # the reverse of the order of writing
+        file = folder / name
+        if not _is_plain_file(file):
+            continue
+        written = file.stat().st_mtime
+        is_whole = name not in _LAST_BYTES or file.read_bytes().endswith(_LAST_BYTES[name])
+        if is_whole and began - _SECONDS_TO_REPORT <= written <= latest:
+            own.add(name)
+            if name in REPORTS:
+                latest = written
+    return own
+
+
+def _span_without_receipt(file: Path) -> tuple[float, float] | None:
+    """When the run began and ended, if the file holds the events of gate 0.1.0 and nothing else."""
+    if not _is_plain_file(file):
+        return None
+    with file.open("rb") as lines:
+        try:
+            start, _ = events.decode(lines.readline())
+            if not isinstance(start, events.RunStarted) or start.version != _VERSION_WITHOUT_RECEIPTS:
+                return None
+            seconds = max((events.decode(line)[1] for line in lines), default=0)
+            named = datetime.datetime.fromisoformat(f"{start.id[:8]}T{start.id[9:15]}Z").timestamp()
+        except ValueError:
+            return None
+    if named > start.began:  # a merge or a search, written in one go at the second that its id gives
+        return named, named + 1
+    return start.began, start.began + seconds
