@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hermetic_gate.explore.failures import failures_of
 from hermetic_gate.explore.patching import Patched, apply_patch
-from hermetic_gate.jail.scratch import scratch_folder
-from hermetic_gate.jail.view import Mount, Overlay
+from hermetic_gate.explore.throwaway import throwaway_mounts
+from hermetic_gate.jail.scratch import remove_tree, scratch_folder
 from hermetic_gate.model import events, selectors
 from hermetic_gate.model.errors import EXIT_FAILED, UsageError
 from hermetic_gate.model.outcomes import Test
@@ -36,9 +36,8 @@ def mutate(request: Request, patch: Path) -> int:
     )
     with scratch_folder(request.project.tree) as scratch:
         patched = apply_patch(request.project, patch, scratch.path / "patched")
-        mounts = _mounts(request, patched)
         say("gate: first as it is")
-        before = run_and_report(request._replace(mounts=_mounts(request, Patched([], [], False)))).result
+        before = _run(request, Patched([], []), scratch.path / "before")
         if _is_cut_short(before):
             return before.exit_code
         if before.verdict == "failed":
@@ -51,19 +50,17 @@ def mutate(request: Request, patch: Path) -> int:
             return [dirty, events.Notice(f"this run had {patch.name} {APPLIED}")]
 
         say(f"\ngate: now with {plain(patch.name)}")
-        after = run_and_report(request._replace(mounts=mounts, conclude=mark)).result
+        after = _run(request._replace(conclude=mark), patched, scratch.path / "after")
     if _is_cut_short(after):
         return after.exit_code
     return _judge(before, after, [mount.target for mount in patched.changed])
 
 
-def _mounts(request: Request, patched: Patched) -> list[Mount]:
-    """An overlay keeps what the patched code builds or writes out of the work tree."""
-    if not request.settings.junit_from:
-        return [Overlay(request.project.tree, tuple(patched.removed)), *patched.changed]
-    if patched.removed or patched.adds_files:  # gate has to read the JUnit files in the real tree
-        raise UsageError("with --junit-from, the patch can change files, but not add or remove any")
-    return list(patched.changed)
+def _run(request: Request, patched: Patched, copies: Path) -> Result:
+    mounts = throwaway_mounts(request.project, request.settings, patched.removed, copies)
+    result = run_and_report(request._replace(mounts=[*mounts, *patched.changed])).result
+    remove_tree(copies)
+    return result
 
 
 def _is_cut_short(result: Result) -> bool:

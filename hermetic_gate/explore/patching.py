@@ -16,7 +16,6 @@ from hermetic_gate.project.layout import Project
 class Patched(NamedTuple):
     changed: list[Bind]
     removed: list[Path]
-    adds_files: bool
 
 
 def apply_patch(project: Project, patch: Path, folder: Path) -> Patched:
@@ -59,7 +58,7 @@ def _apply(text: bytes, base: Path, copy: Path) -> Patched:
             changed.append(Bind(real, writable=True, source=patched))
         elif real.exists():
             removed.append(real)
-    return Patched(changed, removed, any(not mount.target.exists() for mount in changed))
+    return Patched(changed, removed)
 
 
 def _git_apply(text: bytes, copy: Path, *options: str) -> bytes:

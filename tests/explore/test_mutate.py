@@ -107,3 +107,39 @@ def test_files_are_added_renamed_and_written_in_the_jail_only(project):
 def test_a_replay_says_that_it_leaves_the_patch_out(project, mutate):
     mutate("test_blind")
     assert "a patch applied, which a replay leaves out" in project.gate("replay", "latest").stderr
+
+
+BUILD = """
+    for built in build/state "$1/folder/state" "$1/file" .venv/state; do cat state >"$built"; done
+    [ "$(cat state)" = good ] && [ -e extra ] || failure='<failure message="bad"/>'
+    echo "<testsuite><testcase classname='a' name='b'>$failure</testcase></testsuite>" >"$2"
+    [ -z "$failure" ]
+"""
+STATE_PATCH = """\
+--- a/state
++++ b/state
+@@ -1 +1 @@
+-good
++mutant
+--- a/extra
++++ /dev/null
+@@ -1 +0,0 @@
+-extra
+"""
+
+
+@pytest.mark.parametrize("place", ["tree", "writable", "tmp"])
+def test_nothing_that_the_mutant_builds_stays(project, place):
+    files = {"build.sh": BUILD, "it.patch": STATE_PATCH, "state": "good\n", "extra": "extra\n"}
+    for name, text in (files | {".venv/pyvenv.cfg": ""}).items():
+        project.write(name, text)
+    project.make_repository()
+    outputs = [project.root / "build/state", project.outside / "folder/state", project.outside / "file"]
+    for output in outputs:
+        project.write(output, "clean")
+    junit = {"tree": "j.xml", "writable": project.outside / "folder/j.xml", "tmp": "/tmp/j.xml"}[place]
+    flags = ["--junit-from", junit, "--writable", outputs[1].parent, "--writable", outputs[2]]
+    run = project.gate("mutate", "it.patch", *flags, "--", "sh", "-e", "build.sh", project.outside, junit)
+    assert (run.status, "guarded: with the patch, a::b fails" in run.stderr) == (0, True)
+    assert [output.read_text() for output in outputs] == ["clean"] * 3
+    assert project.git("status", "--porcelain") == "?? build/"
