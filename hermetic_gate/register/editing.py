@@ -1,9 +1,9 @@
-"""Change the register's text as little as possible, so that comments, order and layout stay."""
+"""Change the register's text as little as possible, so that comments, order and the user's own values stay."""
 
 import bisect
 import contextlib
-import re
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hermetic_gate.register import nodes, spelling
@@ -11,11 +11,10 @@ from hermetic_gate.register.entries import Entry
 from hermetic_gate.register.nodes import Collection, Invalid, Node
 from hermetic_gate.register.reading import KEYS, VERSION, Document, read_document
 
-HEADER = f"""\
-# What runs of gate have left unconfirmed. Commit this file; edit it by hand or with `gate register`.
-version: {VERSION}
-entries:
-"""
+_ADVICE = (
+    "# What runs of gate have left unconfirmed. Commit this file; edit it by hand or with `gate register`."
+)
+HEADER = f"{_ADVICE}\nversion: {VERSION}\nentries:\n"
 
 
 class Splice(NamedTuple):
@@ -24,137 +23,223 @@ class Splice(NamedTuple):
     text: str
 
 
+class Source:
+    """The register's text, and the places in it."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text if text.endswith("\n") else text + "\n"
+
+    @functools.cached_property
+    def _comments(self) -> list[tuple[int, str]]:
+        return nodes.comments(self.text)
+
+    def comments(self, start: int, end: int, indent: int = 0) -> str:
+        """Those that begin in a stretch of the text, as lines."""
+        if self.text.find("#", start, end) < 0:
+            return ""
+        low, high = (bisect.bisect_left(self._comments, (index, "")) for index in (start, end))
+        return "".join(f"{' ' * indent}{comment}\n" for _, comment in self._comments[low:high])
+
+    def line_start(self, index: int) -> int:
+        return self.text.rfind("\n", 0, index) + 1
+
+    def line_end(self, index: int) -> int:
+        return self.text.index("\n", index - 1) + 1
+
+    def dash_of(self, item: Node) -> int:
+        """The position of the dash before an item of a block list, perhaps on an earlier line."""
+        start = self.line_start(item.start_mark.index)
+        line = self.text[start : item.start_mark.index]
+        while start and not line.lstrip().startswith("-"):
+            start, end = self.line_start(start - 1), start
+            line = self.text[start:end]
+        return start + len(line) - len(line.lstrip())
+
+    def above_comments(self, index: int, previous: Node) -> int:
+        """The start of this line, or of the comments between it and the previous node."""
+        start = self.line_start(index)
+        while start and (above := self.line_start(start - 1)) >= previous.end_mark.index:
+            if not self.text[above:start].lstrip().startswith("#"):
+                break
+            start = above
+        return start
+
+    def spliced(self, splices: Iterable[Splice]) -> str:
+        parts, done = [], 0
+        for splice in sorted(splices, key=lambda splice: splice[:2]):
+            parts += [self.text[done : splice.start], splice.text]
+            done = max(done, splice.end)
+        return "".join(parts) + self.text[done:]
+
+
 def edit(document: Document, entries: Sequence[Entry]) -> str:
     """`entries` are the document's, changed or not, and then the new ones. The result is checked by reading it."""
-    if document.is_plain and "entries" in document.top:
+    for lay_out in (_in_block_style, _rewritten):
         with contextlib.suppress(Invalid):
-            text = _spliced(document, entries)
-            if _same(read_document(text).entries, entries):
-                return text
-    text = _rewritten(document, entries)
-    if not _same(read_document(text).entries, entries):
-        raise RuntimeError("the changed register does not read back as it should, so it was not written")
-    return text
+            changed = read_document(_spliced(lay_out(document, entries), entries))
+            if _holds(changed, entries) and _own_values(changed) == _own_values(document):
+                return changed.text
+    raise RuntimeError("the changed register does not read back as it should, so it was not written")
 
 
-def _same(read: Sequence[Entry], wanted: Sequence[Entry]) -> bool:
-    return sorted(map(repr, read)) == sorted(map(repr, wanted))
+def _holds(document: Document, wanted: Sequence[Entry]) -> bool:
+    return sorted(map(repr, document.entries)) == sorted(map(repr, wanted))
+
+
+def _own_values(document: Document) -> list[tuple[str, str]]:
+    """The keys that gate has no use for, with their values. An alias could carry a change into one."""
+    found = [pair for name, pair in document.top.items() if name not in ("version", "entries")]
+    for node in document.nodes:
+        if any(key.value not in KEYS for key in node.value[::2]):
+            found += [pair for name, pair in nodes.pairs(node, "an entry").items() if name not in KEYS]
+    return sorted((key.value, _content(value)) for key, value in found)
+
+
+def _content(node: Node) -> str:
+    if type(node) is Collection:
+        return f"[{','.join(map(_content, node.value))}]"
+    return repr("" if nodes.is_empty(node) else node.value.rstrip("\n"))
+
+
+def _in_block_style(document: Document, entries: Sequence[Entry]) -> Document:
+    """The list, and each entry that is to change, gets lines of its own. The rest of the text stays."""
+    source = Source(document.text)
+    if not document.top:
+        return _rewritten(document, entries)
+    if "entries" not in document.top:
+        return read_document(source.text + "entries:\n")
+    key, listing = document.top["entries"]
+    if not _is_block_list(listing):
+        start, end = key.end_mark.index, listing.end_mark.index
+        if not document.nodes and not source.comments(start, end):
+            return read_document(source.spliced([Splice(start, end, ":")]))
+        end = source.line_end(end)
+        blocks = _blocks(source, document.nodes, start, end, key.start_mark.column + 2)
+        return read_document(source.spliced([Splice(start, end, f":\n{blocks}")]))
+    splices = []
+    for place, (node, old, new) in enumerate(zip(document.nodes, document.entries, entries, strict=False)):
+        item = nodes.placed(listing, place)
+        if old != new and (node.flow_style or item is not node):
+            dash = source.dash_of(item)
+            start, end = source.line_start(dash), item.end_mark.index
+            lines = source.comments(start, end, dash - start) + _block(source, node, dash - start)
+            splices.append(Splice(start, end, lines.removesuffix("\n")))
+    return read_document(source.spliced(splices)) if splices else document
+
+
+def _rewritten(document: Document, entries: Sequence[Entry]) -> Document:
+    """For a layout that cannot be spliced. Aliases are written out, and comments move above their entry."""
+    source = Source(document.text)
+    start = document.top["entries"][0].start_mark.index if document.nodes else len(source.text)
+    lines = [source.comments(0, start)]
+    if _ADVICE not in source.text:
+        lines.append(f"{_ADVICE}\n")
+    if "version" not in document.top:
+        lines.append(f"version: {VERSION}\n")
+    for name, pair in document.top.items():
+        if name != "entries":
+            lines.append(": ".join(spelling.as_written(node, source.text) for node in pair) + "\n")
+    lines += ["entries:\n", _blocks(source, document.nodes, start, len(source.text), 2)]
+    return read_document("".join(lines))
+
+
+def _blocks(source: Source, entries: Sequence[Node], start: int, end: int, dash: int) -> str:
+    """The entries in block style, with the comments of this stretch above the entry that each was in."""
+    blocks = []
+    for node in entries:
+        stop = min(max(source.line_end(node.end_mark.index), start), end)
+        blocks.append(source.comments(start, stop, dash) + _block(source, node, dash))
+        start = stop
+    return "".join(blocks) + source.comments(start, end, dash)
+
+
+def _block(source: Source, entry: Node, dash: int) -> str:
+    fields: dict[str, Any] = {}
+    for name, (key, value) in nodes.pairs(entry, "an entry").items():
+        written: Any = spelling.as_written(value, source.text)
+        if name == "evidence":
+            written = [spelling.as_written(row, source.text) for row in nodes.items(value)]
+        fields[spelling.as_written(key, source.text)] = written
+    return spelling.entry_lines(fields, dash)
+
+
+def _is_block_list(node: Node) -> bool:
+    return type(node) is Collection and not node.flow_style and not node.is_mapping
 
 
 def _spliced(document: Document, entries: Sequence[Entry]) -> str:
-    text = document.text if document.text.endswith("\n") else document.text + "\n"
-    dashes = [text.rindex("-", 0, node.start_mark.index) for node in document.nodes]
-    column = dashes[0] - _line_start(text, dashes[0]) if dashes else 2
-    splices: list[Splice] = []
-    for node, dash, old, new in zip(document.nodes, dashes, document.entries, entries, strict=False):
-        if old != new and node.flow_style:
-            start, end = _line_start(text, dash), node.end_mark.index
-            lines = _comments(text, node, start, end) + spelling.entry_lines(_merged(node, new), column)
-            splices.append(Splice(start, end, lines.rstrip("\n")))
-        elif old != new:
-            splices += _field_splices(text, node, old, new)
+    """The document is in block style wherever it changes."""
+    source, splices = Source(document.text), list[Splice]()
+    for node, old, new in zip(document.nodes, document.entries, entries, strict=False):
+        if old != new:
+            splices += _field_splices(source, node, old, new)
 
     key, listing = document.top["entries"]
-    if not document.nodes:
-        splices.append(Splice(key.end_mark.index, listing.end_mark.index, ":"))
+    items = [nodes.placed(listing, place) for place in range(len(document.nodes))]
+    column = key.start_mark.column + 2
+    if items:
+        dash = source.dash_of(items[0])
+        column = dash - source.line_start(dash)
     keys = [entry.key for entry in document.entries]
     for entry in sorted(entries[len(keys) :], key=lambda entry: entry.key):
         place = bisect.bisect(keys, entry.key)
-        at = (
-            _above_comments(text, dashes[place])
-            if place < len(keys)
-            else _line_end(text, listing.end_mark.index)
-        )
+        at = source.line_end(listing.end_mark.index)
+        if place < len(keys):
+            at = source.above_comments(source.dash_of(items[place]), items[place - 1] if place else key)
         splices.append(Splice(at, at, spelling.entry_lines(spelling.fields_of(entry), column)))
-
-    parts, done = [], 0
-    for splice in sorted(splices, key=lambda splice: splice[:2]):
-        parts += [text[done : splice.start], splice.text]
-        done = max(done, splice.end)
-    return "".join(parts) + text[done:]
+    return source.spliced(splices)
 
 
-def _field_splices(text: str, node: Node, old: Entry, new: Entry) -> Iterator[Splice]:
-    present, indent = nodes.pairs(node, "an entry"), node.start_mark.column
+def _field_splices(source: Source, node: Node, old: Entry, new: Entry) -> Iterator[Splice]:
+    present = nodes.pairs(node, "an entry")
+    # Where the entry's own keys are. The others come from a merge, and can only be overridden.
+    places = {name: node.value.index(key) for name, (key, _) in present.items() if key in node.value[::2]}
+    indent = nodes.placed(node, 0).start_mark.column
     # Keys that are there go first, so that a row joins the evidence before a new key goes below it.
     changes = [(name, was, now) for name, was, now in zip(KEYS, old, new, strict=True) if was != now]
-    for name, was, now in sorted(changes, key=lambda change: change[0] not in present):
-        if name not in present:
-            later = [present[other][0] for other in KEYS[KEYS.index(name) :] if other in present]
-            later = [key for key in later if key is not node.value[0]]
-            at = (
-                _above_comments(text, later[0].start_mark.index)
-                if later
-                else _line_end(text, node.end_mark.index)
-            )
-            yield Splice(at, at, f"{' ' * indent}{name}{spelling.after_key(name, now, indent)}\n")
+    for name, was, now in sorted(changes, key=lambda change: change[0] not in places):
+        written: Any = now
+        if name in present and isinstance(now, tuple):
+            written = _with_items_as_written(source, present[name][1], was, now)
+        if name in places:
+            yield from _value_splices(source, node, places[name], name, was, now, written)
             continue
-        key, value = present[name]
-        end = value.end_mark.index - (text[value.end_mark.index - 1] == "\n")
-        is_block_list = type(value) is Collection and not value.flow_style and not value.is_mapping
-        if name == "evidence" and is_block_list and isinstance(was, tuple) and isinstance(now, tuple):
-            dash = text.rindex("-", 0, value.value[0].start_mark.index)
-            margin, at = text[_line_start(text, dash) : dash], _line_end(text, end)
-            yield Splice(at, at, "".join(f"{margin}- {spelling.inline(row)}\n" for row in now[len(was) :]))
-            continue
-        start = _line_start(text, key.start_mark.index)
-        if now:
-            yield Splice(start, start, _comments(text, value, key.end_mark.index, end, indent))
-            yield Splice(key.end_mark.index, end, spelling.after_key(name, now, indent))
-        else:
-            end = _line_end(text, end)
-            yield Splice(start, end, _comments(text, value, key.end_mark.index, end, indent))
+        at = source.line_end(node.end_mark.index)
+        if later := [places[other] for other in KEYS[KEYS.index(name) :] if places.get(other)]:
+            key, previous = nodes.placed(node, later[0]), nodes.placed(node, later[0] - 1)
+            at = source.above_comments(key.start_mark.index, previous)
+        yield Splice(at, at, f"{' ' * indent}{name}{spelling.after_key(name, written or '', indent)}\n")
 
 
-def _rewritten(document: Document, entries: Sequence[Entry]) -> str:
-    """For a layout that cannot be spliced. Aliases are written out, and comments move above their entry."""
-    text, blocks, done = document.text, [], 0
-    for node, entry in zip(document.nodes, entries, strict=False):
-        end = max(_line_end(text + "\n", node.end_mark.index), done)
-        blocks.append(_comments(text, node, done, end, 2) + spelling.entry_lines(_merged(node, entry), 2))
-        done = end
-    keys = [entry.key for entry in document.entries]
-    for entry in sorted(entries[len(keys) :], key=lambda entry: entry.key, reverse=True):
-        blocks.insert(bisect.bisect(keys, entry.key), spelling.entry_lines(spelling.fields_of(entry), 2))
-    others = {name: nodes.plain_data(value) for name, (_, value) in document.top.items() if name != "entries"}
-    head = "".join(
-        f"{name}: {spelling.inline(value, name)}\n" for name, value in others.items() if name != "version"
-    )
-    rest = _comments(text, None, done, len(text))
-    opening = HEADER.replace("entries:", f"{head}entries:")
-    return (opening + "".join(blocks) + rest) if document.nodes else (rest + opening + "".join(blocks))
+def _value_splices(
+    source: Source, entry: Node, place: int, name: str, was: Any, now: Any, written: Any
+) -> Iterator[Splice]:
+    key, value = nodes.placed(entry, place), nodes.placed(entry, place + 1)
+    indent = key.start_mark.column
+    end = value.end_mark.index - (source.text[value.end_mark.index - 1] == "\n")
+    if name == "evidence" and _is_block_list(value) and now[: len(was)] == was:
+        dash, at = source.dash_of(nodes.placed(value, 0)), source.line_end(end)
+        margin = " " * (dash - source.line_start(dash))
+        yield Splice(at, at, "".join(f"{margin}- {spelling.inline(row)}\n" for row in now[len(was) :]))
+        return
+    start = source.line_start(key.start_mark.index)
+    is_needed = place == 0 or any(
+        each.value == "<<" for each in entry.value[::2]
+    )  # for the dash; to override
+    if now or is_needed:
+        yield Splice(start, start, source.comments(key.end_mark.index, end, indent))
+        yield Splice(key.end_mark.index, end, spelling.after_key(name, written or "", indent))
+    else:
+        end = source.line_end(end)
+        yield Splice(start, end, source.comments(key.end_mark.index, end, indent))
 
 
-def _merged(node: Node, entry: Entry) -> dict[str, Any]:
-    return spelling.fields_of(entry) | {
-        key: value for key, value in nodes.plain_data(node).items() if key not in KEYS
+def _with_items_as_written(source: Source, listing: Node, was: Any, now: Sequence[Any]) -> list[Any]:
+    """The new items of a list, in which those that stay have their own text."""
+    items = nodes.items(listing)
+    if len(items) != len(was):  # one item names several machines
+        return list(now)
+    texts = {
+        repr(old): spelling.as_written(item, source.text, True) for old, item in zip(was, items, strict=True)
     }
-
-
-def _comments(text: str, node: Node | None, start: int, end: int, indent: int = 0) -> str:
-    """The comments in a stretch of text, as lines. A # inside one of the node's values is none."""
-    stretch, to_do = list(text[start:end]), [node] if node else []
-    while to_do:
-        if type(each := to_do.pop()) is Collection:
-            to_do += each.value
-        else:
-            for index in range(max(each.start_mark.index, start), min(each.end_mark.index, end)):
-                stretch[index - start] = " "
-    found = re.findall(r"(?<!\S)#.*", "".join(stretch))
-    return "".join(f"{' ' * indent}{comment}\n" for comment in found if not HEADER.startswith(f"{comment}\n"))
-
-
-def _line_start(text: str, index: int) -> int:
-    return text.rfind("\n", 0, index) + 1
-
-
-def _line_end(text: str, index: int) -> int:
-    return text.index("\n", index - 1) + 1
-
-
-def _above_comments(text: str, index: int) -> int:
-    """The start of this line, or of the comments that lead up to it."""
-    start = _line_start(text, index)
-    while start and text[(above := _line_start(text, start - 1)) : start].lstrip().startswith("#"):
-        start = above
-    return start
+    return [texts.get(repr(item), item) for item in now]

@@ -6,12 +6,16 @@ times faster than any round-trip parser.
 """
 
 import gc
+import re
 from typing import Any
 
 import yaml
 
 MOST_ALIASED_NODES = 200_000
 MOST_DEPTH = 20
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_COMMENT = re.compile("#.*")
 
 Node = Any  # a Collection, or the parser's scalar event; both have `value`, `start_mark` and `end_mark`
 
@@ -28,12 +32,23 @@ class Invalid(Exception):
 class Collection:
     """The value of a mapping is its keys and values in turn."""
 
-    __slots__ = ("anchor", "end_mark", "flow_style", "is_mapping", "start_mark", "value", "weight")
+    __slots__ = (
+        "aliases",
+        "anchor",
+        "end_mark",
+        "flow_style",
+        "is_mapping",
+        "start_mark",
+        "tag",
+        "value",
+        "weight",
+    )
 
     def __init__(self, event: Any, weight: int) -> None:
         self.is_mapping = type(event) is yaml.MappingStartEvent
         self.value: list[Node] = []
-        self.anchor, self.flow_style = event.anchor, event.flow_style
+        self.aliases: dict[int, Node] | None = None  # the alias event that stands for a value, by its place
+        self.anchor, self.tag, self.flow_style = event.anchor, event.tag, event.flow_style
         self.start_mark, self.end_mark = event.start_mark, event.end_mark
         self.weight = weight
 
@@ -43,7 +58,7 @@ def compose(text: str) -> tuple[Node | None, bool]:
     was_collecting = gc.isenabled()
     gc.disable()  # it would walk the growing tree again and again
     try:
-        return _compose(getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text))
+        return _compose(_LOADER(text))
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Invalid(mark.line + 1 if mark else 1, f"not valid YAML: {error.problem}") from None
@@ -75,7 +90,7 @@ def _compose(parser: Any) -> tuple[Node | None, bool]:
             children = stack[-1].value
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             node = stack.pop()
-            node.end_mark = event.end_mark if node.flow_style else children[-1].end_mark
+            node.end_mark = event.end_mark if node.flow_style else placed(node, len(children) - 1).end_mark
             node.weight = seen + aliased - node.weight
             if node.anchor:
                 anchors[node.anchor] = node
@@ -85,6 +100,9 @@ def _compose(parser: Any) -> tuple[Node | None, bool]:
                 raise Invalid.at(
                     event, f"*{event.anchor} names no anchor; quote a selector that starts with *"
                 )
+            if stack:
+                stack[-1].aliases = stack[-1].aliases or {}
+                stack[-1].aliases[len(children)] = event
             children.append(target := anchors[event.anchor])
             aliased += getattr(target, "weight", None) or 1 + len(target.value) // 100
             if aliased > MOST_ALIASED_NODES:
@@ -93,6 +111,25 @@ def _compose(parser: Any) -> tuple[Node | None, bool]:
     if len(documents) > 1:
         raise Invalid.at(documents[1], "a second YAML document begins here")
     return next(iter(documents), None), aliased > 0
+
+
+def placed(collection: Collection, place: int) -> Node:
+    """What the text has at this place of a collection: the value itself, or the alias for it."""
+    if collection.aliases and place in collection.aliases:
+        return collection.aliases[place]
+    return collection.value[place]
+
+
+def comments(text: str) -> list[tuple[int, str]]:
+    """Each comment with its position, in order."""
+    found, done = [], 0
+    for token in yaml.scan(text, _LOADER):
+        start, end = token.start_mark.index, token.end_mark.index
+        if getattr(token, "style", None) in ("|", ">"):  # its first line may end in a comment
+            start += len(text[start:end].partition("\n")[0])
+        found += [(match.start(), match[0]) for match in _COMMENT.finditer(text, done, start)]
+        done = max(done, end)
+    return found
 
 
 def is_empty(node: Node) -> bool:
@@ -128,11 +165,3 @@ def text_of(node: Node, what: str) -> str:
     if type(node) is Collection:
         raise Invalid.at(node, f"{what} must be text; put it in quotes")
     return "" if is_empty(node) else str(node.value).strip()
-
-
-def plain_data(node: Node) -> Any:
-    if type(node) is not Collection:
-        return text_of(node, "a value")
-    if node.is_mapping:
-        return {name: plain_data(value) for name, (_, value) in pairs(node, "it").items()}
-    return [plain_data(item) for item in node.value]
