@@ -20,7 +20,7 @@ def hook() -> None:
 
 @hook.command()
 def install() -> None:
-    """Install the hook for every worktree of this repository. A hook that is there keeps running.
+    """Have the hook judge this project, in every worktree. What is there already keeps running.
 
     \b
     Example:
@@ -31,7 +31,7 @@ def install() -> None:
 
 @hook.command()
 def uninstall() -> None:
-    """Remove the hook, and put back the one that was there before.
+    """Take this project out of the hook. After the last one, put back the hook that was there before.
 
     \b
     Example:

@@ -89,3 +89,53 @@ def test_every_hook_runs_once_after_a_later_pre_commit_install(clone, project, e
     clone.sh(f"gate hook install; {install}")
     run = clone.push()
     assert (run.status, judged(run)) == (0, ["by mine", "good"] if earlier == "own" else ["good"])
+
+
+def test_two_projects_of_one_repository_are_both_judged(clone):
+    clone.sh("mkdir a 'b c'; cp gate.toml check.sh a; git mv gate.toml check.sh state 'b c'")
+    clone.commit({"a/state": "bad\n"})
+    clone.sh("(cd a; gate hook install); cd 'b c'; gate hook install; gate hook install")
+    run = clone.push()
+    assert (run.status, judged(run), clone.pushed()) == (1, ["bad", "good"], [])
+
+    clone.sh("gate hook uninstall; gate hook uninstall", cwd="b c")
+    clone.commit({"b c/state": "bad too\n"})
+    assert judged(clone.push()) == ["bad"]
+    clone.sh("gate hook uninstall", cwd="a")
+    assert not clone.hook.exists()
+
+
+def test_one_projects_proof_does_not_speak_for_another(clone):
+    clone.sh("mkdir a b; cp gate.toml check.sh state a; git mv gate.toml check.sh state b")
+    clone.commit({"b/state": "bad\n"})
+    clone.sh("(cd a; gate hook install); cd b; gate hook install")
+    run = clone.push()
+    assert (run.status, judged(run)) == (1, ["good", "bad"])
+
+
+@pytest.mark.parametrize("earlier", [[], ["earlier"]], ids=["alone", "after another"])
+def test_lines_that_the_user_added_to_the_hook_stay(clone, project, earlier):
+    if earlier:
+        project.write(clone.hook, "#!/bin/sh\necho judged earlier", executable=True)
+    clone.sh("gate hook install")
+    shebang, rest = clone.hook.read_text().split("\n", 1)
+    rest = rest.replace("refs=$(cat)\n", "if true; then\n    echo judged second\nfi\nrefs=$(cat)\n")
+    clone.hook.write_text(f"{shebang}\necho judged first\n{rest}echo judged last\n")
+    clone.sh("gate hook install")
+    assert judged(clone.push("main:one")) == ["first", "second", *earlier, "good", "last"]
+    clone.sh("gate hook uninstall")
+    clone.commit({"state": "bad\n"})
+    run = clone.push("main:two")
+    assert (run.status, judged(run)) == (0, ["first", "second", *earlier, "last"])
+    clone.sh("gate hook install")
+    assert judged(clone.push("main:three"))[-1] == "bad"
+
+
+def test_a_hook_in_which_gates_own_line_was_changed_is_left_alone(clone, project):
+    clone.sh("gate hook install")
+    edited = clone.hook.read_text().replace('exec "$gate"', 'exec nice "$gate"')
+    clone.hook.write_text(edited)
+    for command in ("install", "uninstall"):
+        run = project.gate("hook", command)
+        assert (run.status, clone.hook.read_text()) == (2, edited)
+        assert 'exec "$gate" hook pre-push' in run.stderr
