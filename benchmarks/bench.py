@@ -16,8 +16,6 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import hermetic_gate
-
 REPOSITORY = Path(__file__).resolve().parent.parent
 PYTHON = sys.executable
 GATE = str(Path(PYTHON).with_name("gate"))
@@ -123,7 +121,7 @@ def isolated_bench(quick: bool) -> Iterator[Bench]:
     links = [name for _, name in socket.if_nameindex()]
     routes = Path("/proc/net/route").read_text().splitlines()[1:]
     expect(not routes, f"the new network namespace has a route, over one of {links}")
-    compileall.compile_dir(Path(hermetic_gate.__file__).parent, quiet=1)  # as an installer does
+    compileall.compile_dir(REPOSITORY / "hermetic_gate", quiet=1)  # as an installer does
     with tempfile.TemporaryDirectory(prefix="gate-benchmarks-") as folder:
         yield Bench(Path(folder), quick)
 

@@ -1,0 +1,82 @@
+"""Run gate on generated projects. Exits 1 on any fault, and 2 if the campaign itself could not work."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from benchmarks.bench import GATE, Broken, isolated_bench
+from benchmarks.campaign.cases import Played, play, play_many, prepare
+from benchmarks.campaign.oracle import Rule
+
+_CASES_SHOWN = 8
+
+
+def main() -> int:
+    options = _read_options()
+    played = []
+    try:
+        with isolated_bench(quick=False) as bench:
+            tools = prepare(bench, options.gate.absolute())
+            began = _cpu_seconds()
+            if options.case:
+                folder = options.keep.absolute() if options.keep else bench.project()
+                folder.mkdir(parents=True, exist_ok=True)
+                played.append(play(tools, options.seed, options.case, folder))
+                print(*played[0].transcript, sep="\n")
+            else:
+                for case in play_many(bench, tools, options.seed, options.runs, options.jobs):
+                    played.append(case)
+                    for fault in case.faults:
+                        print(f"case {case.number} ({case.story}): {fault.kind}", flush=True)
+    except Broken as error:
+        print(f"campaign: {error}", file=sys.stderr)
+        return 2
+    print(*_summary(played, _cpu_seconds() - began), sep="\n")
+    if not any(case.faults for case in played):
+        return 0
+    print(f"Repeat one: python -m benchmarks.campaign --gate {options.gate} --seed {options.seed} --case N")
+    return 1
+
+
+def _read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.campaign", description=__doc__)
+    parser.add_argument("--runs", type=int, default=2000, help="judge this many runs, merges and pushes")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="cases at a time")
+    parser.add_argument("--gate", type=Path, default=Path(GATE), help="the command to put to the test")
+    parser.add_argument("--case", type=int, metavar="N", help="play only this case, and print all of it")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="play that case in this new folder")
+    options = parser.parse_args()
+    for name in ("runs", "jobs", "case"):
+        if (value := getattr(options, name)) is not None and value < 1:
+            parser.error(f"--{name} must be 1 or more, not {value}")
+    if not (options.gate.is_file() and os.access(options.gate, os.X_OK)):
+        parser.error(f"--gate: {options.gate} is not a program")
+    if options.keep and not options.case:
+        parser.error("--keep needs --case")
+    if options.keep and options.keep.exists():
+        parser.error(f"--keep: {options.keep} exists; name a new folder")
+    return options
+
+
+def _cpu_seconds() -> float:
+    return sum(os.times()[:4])
+
+
+def _summary(played: Sequence[Played], cpu_seconds: float) -> Iterator[str]:
+    yield ""
+    for rule in Rule:
+        found = [(fault.kind, case.number) for case in played for fault in case.faults if fault.rule is rule]
+        yield f"{len(found):5}  {rule.value}"
+        for kind in sorted({kind for kind, _ in found}):
+            numbers = sorted(number for each, number in found if each == kind)
+            shown = ", ".join(map(str, list(dict.fromkeys(numbers))[:_CASES_SHOWN]))
+            yield f"{len(numbers):12}  {kind} (case {shown})"
+    runs, faults = sum(case.runs for case in played), sum(len(case.faults) for case in played)
+    yield f"\n{faults} faults in {runs} runs of {len(played)} cases; {cpu_seconds / runs:.2f} s of CPU a run"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,110 @@
+"""The campaign's oracle objects to a wrong green and to a wrong red, and to nothing else."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from random import Random
+
+import pytest
+from harness import REPOSITORY
+
+from benchmarks.campaign import oracle
+from benchmarks.campaign.generate import excused_project, with_flaw
+from benchmarks.campaign.oracle import Fault, Mark, Rule, Scene
+from benchmarks.campaign.project import Check, Does, Entry, Project, Runner, Suite, Trouble, Wrapper
+
+QUARANTINED = Entry("quarantined", "failed")
+START = Mark("start", "a")
+PASSED, FAILED = Mark("test", "t", "passed"), Mark("test", "t", "failed")
+SKIPPED = Mark("test", "t", "skipped", "no GPU")
+LINT = Mark("lint", "lint")
+STALE = Fault(Rule.WITHDRAWN, "stale")
+RED = Rule.FALSE_RED
+
+
+def one(does=Does.PASS, entry=None, runner=Runner.PYTEST, trouble=None, **more):
+    return Project((Suite("a", (Check("t", does, "no GPU", entry=entry),), runner, trouble),), **more)
+
+
+def rule_of(faults):
+    return faults[0].rule if faults else None
+
+
+# A project and its marks; then the rule that each of the statuses 0, 1 and 3 would break.
+RUNS = {
+    "a pass": (one(), [PASSED], (None, RED, RED)),
+    "a test that never ran": (one(), [], (Rule.ACCOUNTED, RED, RED)),
+    "a failure": (one(Does.FAIL), [FAILED], (Rule.AS_SEEN, None, Rule.AS_SEEN)),
+    "a quarantined failure": (one(Does.FAIL, QUARANTINED), [FAILED], (None, RED, RED)),
+    "a quarantined crash": (one(Does.EXIT, QUARANTINED), [START, FAILED, START], (None, RED, RED)),
+    "another machine's quarantine": (one(Does.FAIL, replace(QUARANTINED, is_for_this_machine=False)), [FAILED], (Rule.AS_SEEN, None, Rule.AS_SEEN)),
+    "a quarantined test that skips": (one(Does.SKIP, QUARANTINED), [SKIPPED], (Rule.AS_SEEN, None, None)),
+    "an accepted skip": (one(Does.SKIP, Entry("accepted", "skipped", "no GPU")), [SKIPPED], (None, RED, RED)),
+    "a skip for another reason": (one(Does.SKIP, Entry("accepted", "skipped", "slow")), [SKIPPED], (Rule.AS_SEEN, None, None)),
+    "an accepted flake": (one(Does.FLAKE, Entry("accepted", "flaky"), retries=1), [FAILED, PASSED], (None, RED, RED)),
+    "a pass in a later session": (one(Does.FLAKE, wrapper=Wrapper.TWICE), [FAILED, PASSED], (Rule.NO_HIDING, None, Rule.NO_HIDING)),
+    "a step that was not reached": (one(Does.FAIL, QUARANTINED, wrapper=Wrapper.AND, lint_status=0), [FAILED], (Rule.TRACED, RED, RED)),
+    "a step that failed": (one(wrapper=Wrapper.AND, lint_status=1), [PASSED, LINT], (Rule.TRACED, None, Rule.TRACED)),
+    "a status that the pipe hides": (one(wrapper=Wrapper.PIPE, lint_status=1), [PASSED, LINT], (None, None, None)),
+    "a wider fixture": (one(Does.FAIL, QUARANTINED, trouble=Trouble.FIXTURE), [FAILED, Mark("fixture", "a", "failed")], (Rule.TRACED, None, Rule.TRACED)),
+    "an unknown runner's status": (one(Does.FAIL, QUARANTINED, Runner.JUNIT), [FAILED], (Rule.TRACED, None, None)),
+    "an unknown runner that exits 0": (one(Does.FAIL, QUARANTINED, Runner.LENIENT_JUNIT), [FAILED], (None, RED, RED)),
+    "endless rounds": (one(Does.EXIT), [START, FAILED] * 3, (Rule.ACCOUNTED,) * 3),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_each_status_of_a_run_is_judged(name):
+    project, marks, rules = RUNS[name]
+    assert tuple(rule_of(oracle.judge_run(project, marks, status)) for status in (0, 1, 3)) == rules
+
+
+def test_a_crash_of_gate_is_a_fault_even_for_a_failing_project():
+    assert rule_of(oracle.judge_run(one(Does.FAIL), [FAILED], 70)) is RED
+
+
+def test_a_signalled_run_may_be_red_but_passes_only_if_it_was_whole():
+    signalled = Scene(was_signalled=True)
+    assert oracle.judge_run(one(), [], 143, signalled) == []
+    assert oracle.judge_run(one(), [PASSED], 0, signalled) == []
+    assert rule_of(oracle.judge_run(one(), [], 0, signalled)) is Rule.ACCOUNTED
+
+
+def test_a_merge_hides_neither_a_failure_nor_a_missing_shard():
+    deprived = Scene(is_deprived=True)
+    assert rule_of(oracle.judge_merge(one(Does.NEED), [[FAILED], [PASSED]], 0, deprived)) is Rule.NO_HIDING
+    assert oracle.judge_merge(one(Does.NEED), [[FAILED], [PASSED]], 1, deprived) == []
+    assert rule_of(oracle.judge_merge(one(), [[PASSED]], 0, Scene(is_partial=True))) is Rule.NO_HIDING
+    assert rule_of(oracle.judge_merge(one(), [[PASSED], []], 3)) is RED
+
+
+def test_only_a_whole_sound_run_is_a_proof():
+    assert oracle.judge_proof(one(), [PASSED]) == []
+    assert rule_of(oracle.judge_proof(one(), [], Scene(is_partial=True))) is Rule.WHOLE_SUITE
+    assert rule_of(oracle.judge_proof(one(Does.FAIL), [FAILED])) is Rule.AS_SEEN
+    assert oracle.judge_proof(one(), [PASSED], Scene(unprovable=STALE)) == [STALE]
+
+
+def test_a_push_needs_a_sound_run_or_an_earned_proof():
+    assert oracle.judge_push(one(), [], went_through=True, unproved=None) == []
+    assert oracle.judge_push(one(), [PASSED], went_through=True, unproved=STALE) == []
+    assert oracle.judge_push(one(), [], went_through=True, unproved=STALE) == [STALE]
+    assert (
+        rule_of(oracle.judge_push(one(Does.FAIL), [FAILED], went_through=True, unproved=None)) is Rule.AS_SEEN
+    )
+
+
+def test_only_a_healthy_commit_must_be_pushed():
+    assert rule_of(oracle.judge_push(one(), [PASSED], went_through=False, unproved=None)) is RED
+    assert oracle.judge_push(one(Does.FAIL), [FAILED], went_through=False, unproved=None) == []
+
+
+def test_most_excused_projects_are_healthy_and_no_flawed_one_is():
+    excused = [excused_project(Random(seed)) for seed in range(500)]
+    assert sum(map(oracle.is_healthy, excused)) > 400
+    assert [each for each in excused if oracle.is_healthy(with_flaw(Random(str(each)), each))] == []
+
+
+def test_the_campaign_imports_nothing_of_gate():
+    script = "import sys, benchmarks.campaign.__main__; sys.exit('hermetic_gate' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=REPOSITORY).returncode == 0
