@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks import commits, endurance, network, processes, register, report_page, start, suites
+from benchmarks import commits, endurance, growth, network, processes, register, report_page, start, suites
 from benchmarks.bench import Broken, isolated_bench
 from benchmarks.figures import MARKDOWN_HEAD, as_line, as_markdown
 
@@ -19,6 +19,9 @@ USUAL = {
     "kubectl": processes.kubectl,
     "strays": processes.strays,
     "register": register.large_register,
+    "subtests": growth.subtests,
+    "entries": growth.entries,
+    "rules": growth.rules,
     "hook": commits.proved_push,
     "commit": commits.large_commit,
     "page": report_page.page,
