@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from formats.holding import missing
 from harness import GATE, as_user
 
 pytestmark = [
@@ -15,20 +16,11 @@ pytestmark = [
 ]
 
 
-def holds(new, old):
-    """Fields may be added, at any depth."""
-    if isinstance(old, dict):
-        return all(key in new and holds(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == old
-
-
 def test_a_stored_run_gives_the_same_result(project, stored):
     shutil.copytree(stored, project.root / "results")
     old = json.loads((stored / "result.json").read_text())
     new = json.loads(project.check(GATE, "report", "results", "--format", "json"))
-    assert [key for key in old if not holds(new.get(key), old[key])] == []
+    assert missing(new, old) == []
 
 
 def test_stored_settings_register_and_witnesses_open(project, stored):
