@@ -16,8 +16,8 @@ from hermetic_gate.model.findings import STATUSES
 from hermetic_gate.model.outcomes import OUTCOMES
 from hermetic_gate.model.settings import OPTIONS, Settings, layered
 from hermetic_gate.plugin import fixtures
+from hermetic_gate.record import log
 from hermetic_gate.register import entries, nodes, reading, store
-from hermetic_gate.supervisor import log
 
 DOCS = REPOSITORY / "docs"
 SCHEMA = json.loads((DOCS / "result.schema.json").read_text())

@@ -10,10 +10,10 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run, load_run
-from hermetic_gate.push.merging import merge as merged_events
+from hermetic_gate.record.journal import Journal
+from hermetic_gate.record.merging import merge as merged_events
 from hermetic_gate.register.store import load_register
 from hermetic_gate.register.updating import describe, record
-from hermetic_gate.supervisor.journal import Journal
 from hermetic_gate.supervisor.run import announce, write_out
 
 

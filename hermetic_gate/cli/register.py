@@ -171,6 +171,9 @@ def accept(
     fits, today = _filter(**filters), datetime.date.today()
 
     def is_wanted(entry: Entry) -> bool:
+        is_named = entry.verification in chosen or filters["cause"]
+        if entry.cause == "status-unexplained" and not is_named:  # it may stand for steps that never ran
+            return False
         is_due = entry.disposition == OPEN or (entry.disposition == ACCEPTED and entry.has_lapsed(today))
         return fits(entry) and bool(chosen or is_due)
 

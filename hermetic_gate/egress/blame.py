@@ -58,4 +58,4 @@ class Blame:
         return dial.port if dial and dial.owner is caller.owner else None
 
     def _is_current(self, dial: Dial, moment: float) -> bool:
-        return dial.owner.runner is not None and self.owners.at(dial.owner.runner, moment) is dial.owner
+        return dial.owner.worker is not None and self.owners.at(dial.owner.worker, moment) is dial.owner

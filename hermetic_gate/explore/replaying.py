@@ -12,6 +12,7 @@ from hermetic_gate.explore.records import first_difference, own_ledger
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.masking import MASK, mask_arguments
+from hermetic_gate.model.records import build
 from hermetic_gate.model.settings import OPTIONS, Settings
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
@@ -61,7 +62,7 @@ class Replay:
             raise UsageError(f"the run began in {cwd}, which is no folder of this project")
         schedule = self._then.ledger.trials.schedule
         try:
-            faults = [events.from_record(fault | {"event": "decided"}) for fault in schedule or ()]
+            faults = [build(events.Decided, fault | {"event": "a fault"}) for fault in schedule or ()]
         except ValueError as error:
             raise UsageError(f"{self._folder / runs.EVENTS}: the schedule cannot be read: {error}") from None
         warnings = [events.Notice(text, warning=True) for text in self._changes()]
@@ -70,7 +71,7 @@ class Replay:
             self.settings._replace(keep_runs=1 << 30),  # or repeating a run would in the end prune it
             store.load_register(self._project.root),
             writes_register=False,
-            schedule=None if schedule is None else [f for f in faults if isinstance(f, events.Decided)],
+            schedule=None if schedule is None else faults,
             conclude=lambda _: warnings,
         )
 

@@ -16,9 +16,9 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.values import counted, shard_numbers, spell_duration
 from hermetic_gate.project.runs import chosen_folder
+from hermetic_gate.record.journal import Journal
 from hermetic_gate.reports.console import say
 from hermetic_gate.reports.progress import progress_bar
-from hermetic_gate.supervisor.journal import Journal
 from hermetic_gate.supervisor.request import Request
 from hermetic_gate.supervisor.run import Finished
 

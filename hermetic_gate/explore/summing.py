@@ -11,8 +11,8 @@ from hermetic_gate.model.trials import CAUSES, Trials, describe
 from hermetic_gate.model.values import counted
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
+from hermetic_gate.record.journal import Journal
 from hermetic_gate.reports.console import plain, say
-from hermetic_gate.supervisor.journal import Journal
 from hermetic_gate.supervisor.request import Request
 from hermetic_gate.supervisor.run import Finished, announce, conclude
 

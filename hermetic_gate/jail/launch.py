@@ -23,9 +23,9 @@ from hermetic_gate.model.owners import Owners
 class Jail:
     """Leaving the block kills whatever is left in the jail, and waits until it is gone."""
 
-    def __init__(self, plan: Plan, streams: Streams, before_exec: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, plan: Plan, streams: Streams, before_exec: Callable[[], None] | None = None) -> None:
         self.plan = plan
-        self._before_exec = before_exec
+        self._before_exec = before_exec or (lambda: None)
         self.fds: dict[str, int] = {}  # made inside, for gate to use from outside
         self.notices: list[str] = []
         self.command_pid = 0

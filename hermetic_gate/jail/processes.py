@@ -6,6 +6,7 @@ they give nothing.
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 
 from hermetic_gate.jail import host
@@ -83,26 +84,31 @@ class Processes:
                 yield int(fd), int(match[1])
 
     def owner(self, pid: int, moment: float) -> Owner:
-        if (runner := self._owners.runner_pids.get(pid)) is not None:
-            return self._owners.at(runner, moment) or self._owners.outside
+        if (worker := self._owners.worker_pids.get(pid)) is not None:
+            return self._owners.at(worker, moment) or self._owners.outside
         # A parent decides if the tag is unknown: a nested gate or the program itself has changed it.
-        for each in self._lineage(pid):
+        for each in self.lineage(pid):
             if owner := self._owners.tagged(read_tag(f"{self.root}/{each}")):
                 return owner
         return self._owners.outside
+
+    def owned_by(self, is_wanted: Callable[[Owner], bool]) -> list[int]:
+        """The workers themselves are left out."""
+        now, workers = time.monotonic(), self._owners.worker_pids
+        return [pid for pid in self.pids() if pid not in workers and is_wanted(self.owner(pid, now))]
 
     def caller(self, pid: int, moment: float, with_parents: bool) -> Caller | None:
         """None if the process has gone."""
         owner = self.owner(pid, moment)
         argv = self.argv(pid)  # last, so that it shows that the owner was read from a live process
         programs = []
-        for each in self._lineage(pid) if with_parents else ():
-            if each != pid and each in self._owners.runner_pids:
+        for each in self.lineage(pid) if with_parents else ():
+            if each != pid and each in self._owners.worker_pids:
                 break
             programs += [program_of(self.argv(each)), self.read(each, "comm").strip()]
         return Caller(owner, pid, argv, programs) if argv else None
 
-    def _lineage(self, pid: int | None) -> Iterator[int]:
+    def lineage(self, pid: int | None) -> Iterator[int]:
         for _ in range(_MOST_PARENTS):
             if not pid or pid == 1 or (self._members and pid == os.getpid()):
                 return

@@ -4,9 +4,10 @@ Stored runs must stay readable: a field may be added, with a default, but never 
 """
 
 import json
-import types
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, Literal, NamedTuple
 
+from hermetic_gate.model.records import build, is_number, read_record
+from hermetic_gate.model.terms import Category, Cause, Outcome, Phase
 from hermetic_gate.model.values import spell_duration
 
 SCHEMA = 1
@@ -60,12 +61,13 @@ class RoundStarted(NamedTuple):
 
 
 class SessionStarted(NamedTuple):
-    """One pytest run of the command. A session keeps its number from round to round."""
+    """One start of a runner by the command. A session keeps its number from round to round."""
 
     session: int
     pytest: str = ""
     python: str = ""
     site_folders: list[str] = []
+    runner: str = ""  # its name, if it is one that always tells how it ended
 
 
 class Collected(NamedTuple):
@@ -74,6 +76,7 @@ class Collected(NamedTuple):
     deselected: int = 0
     elsewhere: int = 0  # left to other shards
     positions: list[int] = []  # in a shard, each test's place among all
+    most_failures: int = 0  # after which the runner stops, if not 0
 
 
 class TestStarted(NamedTuple):
@@ -87,18 +90,29 @@ class TestFinished(NamedTuple):
 
     session: int
     id: str
-    outcome: str
+    outcome: Outcome
     seconds: float = 0.0
     message: str = ""
     detail: str = ""
-    cause: str = ""
+    cause: Cause | Literal[""] = ""
     retried: bool = False
+    fatal: bool = False  # the test took its worker with it
+    raised_in: str = ""  # the file
+    fixture: str = ""  # one that is wider than the test, and whose teardown failed after it
+    fixture_scope: str = ""  # the id of the class, file or folder that this fixture serves
+    through_subtests: bool = False  # it failed only because tests under it did
+    remedy: str = ""  # the flags that would let a skipped test run
 
 
 class SessionFinished(NamedTuple):
     session: int
     status: int
-    explained: bool = False  # tests in quarantine are why the command fails
+    explained: bool = False  # only in runs of gate 0.1: tests in quarantine are why the command fails
+    own_status: int | None = None  # what it was apart from failures that could yet be excused
+    usual_statuses: list[int] = []  # if tests made the runner fail, the statuses that it gives for that
+    is_command: bool = False  # the command is this runner itself, and gate has every test that it counted
+    below_coverage: bool = False
+    is_listing: bool = False  # it was not asked to run tests
 
 
 class Provenance(NamedTuple):
@@ -112,7 +126,7 @@ class Provenance(NamedTuple):
 class Found(NamedTuple):
     """A finding, or more sightings of an earlier one."""
 
-    category: str
+    category: Category
     owner: str | None
     target: str
     status: str
@@ -125,10 +139,10 @@ class Found(NamedTuple):
 
 
 class Hang(NamedTuple):
-    """What was going on at a deadline. The phase is `test`, `collection`, `exit` or `run`."""
+    """What was going on at a deadline."""
 
     owner: str
-    phase: str
+    phase: Phase
     seconds: float
     explanation: list[str]
     tree: list[str]
@@ -159,18 +173,20 @@ class Unconfirmed(NamedTuple):
     """A gap that is no test's outcome."""
 
     id: str
-    cause: str
+    cause: Cause
     reason: str
+    filled: bool = False  # it takes back the same gap of an earlier round
 
 
 class Disposed(NamedTuple):
     """What the register said about a gap, or about a test in quarantine, when the run ended."""
 
     id: str
-    cause: str
+    cause: Cause
     disposition: str
     note: str = ""
     recheck: str | None = None
+    reason: str | None = None  # of the gap; None stands for any
 
 
 class CallSeen(NamedTuple):
@@ -247,10 +263,13 @@ class Proof(NamedTuple):
     """Whether the run became a proof of its tree."""
 
     withheld_because: str | None
+    reason: str = ""  # the same, as a word for programs
 
 
 class PluginMissed(NamedTuple):
-    """The command looked like pytest, but no session reported."""
+    """A pytest ran that did not report."""
+
+    filled: bool = False  # but its JUnit file has the results
 
 
 class CommandEnded(NamedTuple):
@@ -360,44 +379,9 @@ def encode(event: Event, at: float) -> bytes:
 def decode(line: bytes) -> tuple[Event, float]:
     """The inverse of `encode`. Raises ValueError for anything else."""
     record = read_record(line)
-    at = record.get("at")
-    if not _fits(at, float):
-        raise ValueError("the event has no time")
-    return from_record(record), record["at"]
-
-
-def read_record(line: bytes) -> dict[str, Any]:
-    try:
-        record = json.loads(line)
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-    if not isinstance(record, dict) or not isinstance(record.get("event"), str):
-        raise ValueError("not an event")
-    return record
-
-
-def from_record(record: dict[str, Any]) -> Event:
     kind = KINDS.get(record["event"])
     if kind is None:
         raise ValueError(f"unknown event {record['event']!r}")
-    fields = {}
-    for name, expected in kind.__annotations__.items():
-        if name in record and _fits(record[name], expected):
-            fields[name] = record[name]
-        elif name in record or name not in kind._field_defaults:
-            raise ValueError(f"{record['event']} has no valid {name}")
-    event: Event = kind(**fields)
-    return event
-
-
-def _fits(value: object, expected: Any) -> bool:
-    if expected is float:
-        return isinstance(value, int | float) and abs(value) < 1e15
-    if type(expected) is type:
-        return isinstance(value, expected)
-    if isinstance(expected, types.UnionType):
-        return any(_fits(value, choice) for choice in get_args(expected))
-    if get_origin(expected) is list:
-        (item,) = get_args(expected)
-        return isinstance(value, list) and all(_fits(each, item) for each in value)
-    return isinstance(value, dict)
+    if not is_number(record.get("at")):
+        raise ValueError("the event has no time")
+    return build(kind, record), record["at"]

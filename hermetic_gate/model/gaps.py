@@ -2,19 +2,20 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Final, NamedTuple
 
+from hermetic_gate.model.events import Unconfirmed
 from hermetic_gate.model.findings import GRANTED, Finding
-from hermetic_gate.model.ledger import Ledger
-from hermetic_gate.model.outcomes import FAILING, Test
+from hermetic_gate.model.ledger import Ledger, Session
+from hermetic_gate.model.outcomes import FAILING, Test, join_namesakes
 from hermetic_gate.model.owners import COLLECTION
 from hermetic_gate.model.selectors import FIXTURE, file_of
+from hermetic_gate.model.statuses import PYTEST_NO_TESTS, failed_then_passed
+from hermetic_gate.model.terms import Cause
 
 RUN = "run"  # the id of a gap in the run as a whole
-COMMAND = "command"  # and of a command that gives no per-test results
-QUARANTINED = "quarantined"
-PYTEST_NO_TESTS = 5
+QUARANTINED: Final = "quarantined"
 
 _SKIP_CLASSES = {
     "credentials": r"credential|token|password|secret|api.?key|log(ged)?.?in\b|auth|^env:",
@@ -29,7 +30,7 @@ _SKIP_CLASSES = {
 
 class Gap(NamedTuple):
     id: str
-    cause: str
+    cause: Cause
     reason: str
     accepted: bool = False
     kind: str | None = None  # of a skip: tool, platform, service, credentials or other
@@ -37,11 +38,25 @@ class Gap(NamedTuple):
     disposition: str | None = None  # in the register
     note: str = ""
     recheck: str | None = None
+    remedy: str = ""  # the end of the reason, where that gives the flags that would let the test run
+
+    @property
+    def key(self) -> tuple[str, Cause, str]:
+        return self.id, self.cause, self.reason
+
+    @classmethod
+    def of(cls, event: Unconfirmed) -> "Gap":
+        return cls(event.id, event.cause, event.reason)
 
 
 def find_gaps(
-    ledger: Ledger, tests: Sequence[Test], findings: Sequence[Finding], cut_short: str | None
+    ledger: Ledger,
+    results: Iterable[Test],
+    findings: Sequence[Finding],
+    cut_short: str | None,
+    of_statuses: Iterable[Unconfirmed],
 ) -> list[Gap]:
+    """`results` has a test once for each session, so that no session's gap hides another's."""
     denied: dict[str, Finding] = {}
     for finding in reversed(findings):
         if finding.found.category in ("network", "dns") and finding.found.status != GRANTED:
@@ -51,12 +66,18 @@ def find_gaps(
     shared = [
         finding for owner, finding in denied.items() if owner == COLLECTION or owner.startswith(FIXTURE)
     ]
-    gaps = list(_run_gaps(ledger, tests, cut_short))
-    for test in tests:
-        if gap := _test_gap(test, (test.id, QUARANTINED) in ledger.dispositions):
-            is_skip = "skipped" in (test.outcome, gap.cause)
-            gaps.append(_with_context(gap, denied, shared) if is_skip else gap)
-    return [_with_disposition(gap, ledger) for gap in gaps]
+    gaps = {gap.key: gap for gap in (*_run_gaps(ledger, cut_short), *map(Gap.of, of_statuses))}
+    quarantined: list[Test] = []
+    for test in results:
+        is_quarantined = ledger.is_quarantined(test.id)
+        for gap in _test_gaps(test, is_quarantined):
+            gaps[gap.key] = _with_context(gap, denied, shared) if gap.kind else gap
+        if is_quarantined and test.outcome not in ("skipped", "not-run"):
+            quarantined.append(test)
+    for test in join_namesakes(quarantined):
+        gap = Gap(test.id, QUARANTINED, f"{test.outcome} this time")
+        gaps[gap.key] = gap
+    return [_with_disposition(gap, ledger) for gap in gaps.values()]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -66,65 +87,67 @@ def skip_class(reason: str) -> str:
     return "tool" if prerequisite else next(matching, "other")
 
 
-def _run_gaps(ledger: Ledger, tests: Sequence[Test], cut_short: str | None) -> Iterator[Gap]:
+def _run_gaps(ledger: Ledger, cut_short: str | None) -> Iterator[Gap]:
     for name, reason in ledger.missing_guarantees.items():
         yield Gap(f"guarantee:{name}", "guarantee-missing", reason)
-    yield from (Gap(*event) for event in ledger.unconfirmed)
-    is_seeded = ledger.started is not None and ledger.started.settings.get("seed") is not None
-    yield from (Gap(*event) for event in (() if cut_short else ledger.trials.gaps(is_seeded)))
-    empty = [
-        session.status
-        for session in ledger.sessions.values()
-        if not session.attempts and not session.elsewhere
-    ]
-    statuses = [ending.status for ending in ledger.command_ends]
+    yield from map(Gap.of, ledger.unconfirmed)
+    if not cut_short:
+        is_seeded = ledger.started is not None and ledger.started.settings.get("seed") is not None
+        yield from map(Gap.of, ledger.trials.gaps(is_seeded))
+    empty = [each for each in ledger.sessions.values() if not each.attempts and not each.elsewhere]
     if cut_short and not ledger.timed_out:
         yield Gap(RUN, "interrupted", cut_short)
     elif ledger.plugin_missed:
         yield Gap(
             RUN, "plugin-not-loaded", "pytest ran without gate's plugin, so nothing is known about its tests"
         )
-    elif None in empty:
+    elif any(map(_ended_early, empty)):
         yield Gap(RUN, "not-run", "a pytest run ended before it had collected its tests")
     elif empty and len(empty) == len(ledger.sessions):
         yield Gap(RUN, "no-tests", "no test ran")
-    elif PYTEST_NO_TESTS in empty:
+    elif any(each.ending and each.ending.status == PYTEST_NO_TESTS for each in empty):
         yield Gap(RUN, "no-tests", "one of the pytest runs ran no test")
-    elif not tests and any(statuses) and statuses[-1] == 0:
-        yield Gap(COMMAND, "flaky", _failed_then_passed(len(statuses) - 1))
 
 
-def _test_gap(test: Test, is_quarantined: bool) -> Gap | None:
-    if test.outcome in ("skipped", "not-run") or (test.deciding.cause and test.outcome not in FAILING):
-        return Gap(test.id, test.deciding.cause or test.outcome, test.deciding.message)
-    if is_quarantined:
-        return Gap(test.id, QUARANTINED, f"{test.outcome} this time")
-    if test.outcome == "flaky":
-        return Gap(
-            test.id,
-            "flaky",
-            _failed_then_passed(sum(attempt.outcome in FAILING for attempt in test.attempts)),
-        )
-    return None
+def _ended_early(session: Session) -> bool:
+    """Such as by `pytest.exit("no database", returncode=0)` in a hook."""
+    ending = session.ending
+    if ending is None:
+        return True
+    return bool(session.runner) and session.collected is None and ending.status == 0 and not ending.is_listing
 
 
-def _failed_then_passed(failures: int) -> str:
-    return f"failed {'once' if failures == 1 else f'{failures} times'}, then passed"
+def _test_gaps(test: Test, is_quarantined: bool) -> Iterator[Gap]:
+    """A later attempt fills only the gap of a test that was not reached."""
+    if test.outcome == "not-run":
+        yield Gap(test.id, test.deciding.cause or "not-run", test.deciding.message)
+    for attempt in test.attempts:
+        is_skip = attempt.outcome == "skipped" or attempt.cause == "skipped"
+        if is_skip:
+            cause = attempt.cause or "skipped"
+            kind = "service" if cause == "egress-not-granted" else skip_class(attempt.message)
+            yield Gap(test.id, cause, attempt.message, kind=kind, remedy=attempt.remedy)
+        elif attempt.cause and attempt.outcome not in (*FAILING, "not-run"):
+            yield Gap(test.id, attempt.cause, attempt.message)
+    if test.outcome == "flaky" and not is_quarantined:
+        failures = sum(attempt.outcome in FAILING for attempt in test.attempts)
+        yield Gap(test.id, "flaky", failed_then_passed(failures))
 
 
 def _with_context(skip: Gap, denied: dict[str, Finding], shared: list[Finding]) -> Gap:
     """A module or a fixture may probe the network once, and skip many tests."""
-    kind = "service" if skip.cause == "egress-not-granted" else skip_class(skip.reason)
     file = f"{file_of(skip.id)}:"
     likely = (
-        each for each in shared if kind == "service" or str(each.found.facts.get("location")).startswith(file)
+        each
+        for each in shared
+        if skip.kind == "service" or str(each.found.facts.get("location")).startswith(file)
     )
     denial = denied.get(skip.id) or next(likely, None) if skip.cause == "skipped" else None
-    return skip._replace(kind=kind, after_denial=denial.found.target if denial else None)
+    return skip._replace(after_denial=denial.found.target if denial else None)
 
 
 def _with_disposition(gap: Gap, ledger: Ledger) -> Gap:
-    disposed = ledger.dispositions.get((gap.id, gap.cause))
+    disposed = ledger.dispositions.get(gap.key) or ledger.dispositions.get((gap.id, gap.cause, None))
     if disposed is None:
         return gap
     holds = disposed.disposition in ("accepted", "not-applicable", QUARANTINED)

@@ -1,25 +1,50 @@
 """The fold over a run's events: what is known so far, with no judgement."""
 
-from collections.abc import Hashable
-from typing import assert_never
+from collections.abc import Hashable, Iterator
+from typing import Protocol, assert_never
 
 from hermetic_gate.model import events
 from hermetic_gate.model.findings import Finding, fold, identity
-from hermetic_gate.model.outcomes import OUTCOMES, Attempt, Test, settle, worst
+from hermetic_gate.model.outcomes import FAILING, OUTCOMES, Attempt, Test, join_namesakes, settle
+from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.trials import Trials
 
 
+class Recorder(Protocol):
+    def __call__(self, event: events.Event, moment: float | None = None) -> None:
+        """`moment` is a reading of the monotonic clock; by default, now."""
+
+
 class Session:
-    """One pytest run of the command, over all rounds."""
+    """One start of a runner by the command, over all rounds."""
 
     def __init__(self) -> None:
-        self.attempts: dict[str, tuple[Attempt, ...]] = {}  # a collected test has a key from the start
+        self.runner = ""
+        self.attempts: dict[str, list[Attempt]] = {}  # a collected test has a key from the start
+        self.collected: set[str] | None = None  # None if the runner did not list its tests beforehand
         self.running: dict[str, tuple[float, str]] = {}  # with when each began, and on which worker
         self.deselected = 0
         self.elsewhere = 0
+        self.most_failures = 0
         self.positions: dict[str, int] = {}
-        self.status: int | None = None
-        self.explained = False
+        self.last_round = 0  # in which it started
+        self.endings: dict[int, events.SessionFinished] = {}  # by round
+
+    @property
+    def ending(self) -> events.SessionFinished | None:
+        """None if it did not finish the last time that it started."""
+        return self.endings.get(self.last_round)
+
+    def failed(self) -> set[str]:
+        return {
+            test_id
+            for test_id, attempts in self.attempts.items()
+            if attempts and settle(test_id, attempts, "").outcome in FAILING
+        }
+
+    def attempts_in(self, round: int) -> Iterator[tuple[str, Attempt]]:
+        for test_id, attempts in self.attempts.items():
+            yield from ((test_id, attempt) for attempt in attempts if attempt.round == round)
 
 
 class Ledger:
@@ -46,7 +71,7 @@ class Ledger:
         self.trials = Trials()
         self.proof: events.Proof | None = None
         self.unconfirmed: dict[events.Unconfirmed, None] = {}
-        self.dispositions: dict[tuple[str, str], events.Disposed] = {}
+        self.dispositions: dict[tuple[str, Cause, str | None], events.Disposed] = {}
         self.call_sites: dict[str, set[str]] = {}
         self.processes: list[tuple[events.ProcessSeen, float]] = []
         self.notices: dict[events.Notice, None] = {}
@@ -58,7 +83,7 @@ class Ledger:
         match event:
             case events.TestStarted():
                 session = self._session(event.session)
-                session.attempts.setdefault(event.id, ())
+                session.attempts.setdefault(event.id, [])
                 session.running[event.id] = (at, event.worker)
             case events.TestFinished():
                 self._finish_test(event)
@@ -76,17 +101,20 @@ class Ledger:
                 self.round = event.number
             case events.SessionStarted():
                 session = self._session(event.session)
-                session.status, session.explained = None, False
+                session.runner, session.last_round = event.runner, self.round
                 self.site_folders.update(event.site_folders)
             case events.Collected():
                 session = self._session(event.session)
                 session.deselected, session.elsewhere = event.deselected, event.elsewhere
+                session.most_failures = event.most_failures
+                session.collected = {*(session.collected or ()), *event.ids}
                 session.positions |= zip(event.ids, event.positions, strict=False)
                 for test_id in event.ids:
-                    session.attempts.setdefault(test_id, ())
+                    session.attempts.setdefault(test_id, [])
             case events.SessionFinished():
                 session = self._session(event.session)
-                session.status, session.explained = event.status, event.explained
+                session.last_round = self.round
+                session.endings[self.round] = event
             case events.Provenance():
                 self.provenance.append(event)
             case events.TreeChanged():
@@ -103,16 +131,18 @@ class Ledger:
                 self.trials.add(event)
             case events.Proof():
                 self.proof = event
+            case events.Unconfirmed() if event.filled:
+                self.unconfirmed.pop(event._replace(filled=False), None)
             case events.Unconfirmed():
                 self.unconfirmed[event] = None
             case events.Disposed():
-                self.dispositions[event.id, event.cause] = event
+                self.dispositions[event.id, event.cause, event.reason] = event
             case events.CallSeen():
                 self.call_sites.setdefault(event.kind, set()).update(event.locations)
             case events.ProcessSeen():
                 self.processes.append((event, at))
             case events.PluginMissed():
-                self.plugin_missed = True
+                self.plugin_missed = not event.filled
             case events.CommandEnded():
                 self.command_ends.append(event)
             case events.RunTimedOut():
@@ -137,16 +167,25 @@ class Ledger:
             case _:
                 assert_never(event)
 
-    def tests(self, never_reached: str) -> list[Test]:
-        """Every test that was collected or seen, once, in the order of collection."""
-        settled: dict[str, Test] = {}
+    def results(self, never_reached: str) -> Iterator[Test]:
+        """What became of each test in each session. One that began again and never ended has a second result."""
         for session in self.sessions.values():
             for test_id, attempts in session.attempts.items():
-                test = settle(test_id, attempts, never_reached)
-                if test_id in session.running and attempts:
-                    test = worst((test, settle(test_id, (), never_reached)))
-                settled[test_id] = worst((settled[test_id], test)) if test_id in settled else test
-        return list(settled.values())
+                yield settle(test_id, attempts, never_reached)
+                if attempts and test_id in session.running:
+                    yield settle(test_id, (), never_reached)
+
+    def tests(self, never_reached: str) -> list[Test]:
+        """Every test that was collected or seen, once, in the order of collection."""
+        return join_namesakes(self.results(never_reached))
+
+    def is_quarantined(self, test_id: str) -> bool:
+        return (test_id, "quarantined", None) in self.dispositions
+
+    def had_casualty(self, round: int) -> bool:
+        """Whether a test took its worker with it."""
+        sessions = self.sessions.values()
+        return any(attempt.fatal for session in sessions for _, attempt in session.attempts_in(round))
 
     def _session(self, number: int) -> Session:
         if number not in self.sessions:
@@ -156,16 +195,8 @@ class Ledger:
     def _finish_test(self, event: events.TestFinished) -> None:
         session = self._session(event.session)
         outcome = event.outcome if event.outcome in OUTCOMES else "error"
-        attempt = Attempt(
-            outcome,
-            event.seconds,
-            event.message,
-            event.detail,
-            event.cause,
-            event.retried,
-            self.round,
-            *session.running.get(event.id, (None, "")),
-        )
-        session.attempts[event.id] = (*session.attempts.get(event.id, ()), attempt)
+        began, worker = session.running.get(event.id, (None, ""))
+        attempt = Attempt(outcome, *event[3:], self.round, began, worker)
+        session.attempts.setdefault(event.id, []).append(attempt)
         if not event.retried:
             session.running.pop(event.id, None)

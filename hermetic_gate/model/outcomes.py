@@ -1,32 +1,30 @@
 """How the attempts at a test become its one outcome."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-# Worst first: when a test ran in several sessions or workers, the first of these that applies stands.
-OUTCOMES = (
-    "crashed",
-    "timed-out",
-    "failed",
-    "error",
-    "not-run",
-    "flaky",
-    "skipped",
-    "xpassed",
-    "xfailed",
-    "passed",
-)
+from hermetic_gate.model.terms import Cause, Outcome
+
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 FAILING = frozenset(OUTCOMES[:4])
 _RANK = {outcome: rank for rank, outcome in enumerate(OUTCOMES)}
 
 
 class Attempt(NamedTuple):
-    outcome: str
+    """The fields of `TestFinished` from its outcome on, and then when and where it ran."""
+
+    outcome: Outcome
     seconds: float = 0.0
     message: str = ""
     detail: str = ""
-    cause: str = ""
+    cause: Cause | Literal[""] = ""
     retried: bool = False
+    fatal: bool = False
+    raised_in: str = ""
+    fixture: str = ""
+    fixture_scope: str = ""
+    through_subtests: bool = False
+    remedy: str = ""
     round: int = 1
     began: float | None = None  # seconds into the run, if it is known
     worker: str = ""
@@ -34,7 +32,7 @@ class Attempt(NamedTuple):
 
 class Test(NamedTuple):
     id: str
-    outcome: str
+    outcome: Outcome
     deciding: Attempt  # the attempt that explains the outcome: for a flaky test, its first failure
     attempts: Sequence[Attempt]
 
@@ -57,10 +55,14 @@ def settle(test_id: str, attempts: Sequence[Attempt], never_reached: str) -> Tes
     return Test(test_id, "flaky" if passed_later else failure.outcome, failure, attempts)
 
 
-def worst(tests: Iterable[Test]) -> Test:
-    """One test's outcome over several sessions, such as the environments of tox."""
-    first, *rest = tests
-    if not rest:
-        return first
-    chosen = min((first, *rest), key=lambda test: _RANK[test.outcome])
-    return chosen._replace(attempts=[attempt for test in (first, *rest) for attempt in test.attempts])
+def join_namesakes(results: Iterable[Test]) -> list[Test]:
+    """Each test once, with its worst outcome in any session, such as the environments of tox."""
+    by_id: dict[str, list[Test]] = {}
+    for test in results:
+        by_id.setdefault(test.id, []).append(test)
+    return [_worst(tests) if tests[1:] else tests[0] for tests in by_id.values()]
+
+
+def _worst(tests: Sequence[Test]) -> Test:
+    chosen = min(tests, key=lambda test: _RANK[test.outcome])
+    return chosen._replace(attempts=[attempt for test in tests for attempt in test.attempts])

@@ -1,14 +1,15 @@
 """What the settings and the markers allow."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hermetic_gate.model.destinations import Destination
 from hermetic_gate.model.owners import Owner
 from hermetic_gate.model.rules import Grant
-from hermetic_gate.model.selectors import PROGRAM, picks
+from hermetic_gate.model.selectors import PROGRAM, Index
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.terms import Category
 
 
 class Caller(NamedTuple):
@@ -44,38 +45,32 @@ class Policy:
         self.settings = settings
         self.used: set[Grant] = set()
         self.marked: dict[str, tuple[str, ...]] = {}  # the categories that each test's markers tolerate
+        self.required: dict[str, list[str]] = {}  # the prerequisites that each test's markers declare
         rules = (*settings.allow_egress, *settings.blackhole, *settings.tolerate)
         self.names_programs = any(str(rule).startswith(PROGRAM) for rule in rules)
+        self._grants = Index(settings.allow_egress, lambda rule: rule.selector)
+        self._black_holes = Index(settings.blackhole, lambda rule: rule.selector)
+        self._tolerations = Index(settings.tolerate, lambda rule: rule.selector)
+        self._program_grants = [rule for rule in settings.allow_egress if rule.selector.startswith(PROGRAM)]
 
     def grant(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> Grant | None:
-        grants = list(_applying(self.settings.allow_egress, caller, is_wanted))
+        picking = self._grants.picking(*caller.names, programs=caller.programs)
+        grants = [rule for rule in picking if is_wanted(rule.destination)]
         self.used.update(grants)
         return grants[0] if grants else None
 
     def is_blackhole(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> bool:
-        return any(_applying(self.settings.blackhole, caller, is_wanted))
+        picking = self._black_holes.picking(*caller.names, programs=caller.programs)
+        return any(is_wanted(rule.destination) for rule in picking)
 
-    def tolerates(self, category: str, caller: Caller) -> str | None:
+    def tolerates(self, category: Category, caller: Caller) -> str | None:
         """The reason, which may be empty, or None if it does not."""
-        for rule in self.settings.tolerate:
-            if category in rule.categories and _picks(rule.selector, caller):
+        for rule in self._tolerations.picking(*caller.names, programs=caller.programs):
+            if category in rule.categories:
                 return rule.reason
         return "" if any(category in self.marked.get(name, ()) for name in caller.names) else None
 
     def could_reach(self, owners: Sequence[str], needed: Destination) -> bool:
         """Whether a test, one of its fixtures or some program has a grant."""
-        return any(
-            rule.selector.startswith(PROGRAM) or any(picks(rule.selector, owner) for owner in owners)
-            for rule in self.settings.allow_egress
-            if rule.destination.covers(needed)
-        )
-
-
-def _applying(
-    rules: Iterable[Grant], caller: Caller, is_wanted: Callable[[Destination], bool]
-) -> Iterable[Grant]:
-    return (rule for rule in rules if is_wanted(rule.destination) and _picks(rule.selector, caller))
-
-
-def _picks(selector: str, caller: Caller) -> bool:
-    return any(picks(selector, name, caller.programs) for name in caller.names)
+        grants = (*self._grants.picking(*owners), *self._program_grants)
+        return any(rule.destination.covers(needed) for rule in grants)

@@ -1,7 +1,8 @@
 """What a user should know about their own rules: too wide, ambiguous, unused or picking nothing."""
 
+import functools
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import nearest
@@ -12,6 +13,7 @@ from hermetic_gate.model.rules import ALWAYS_WATCHED, Grant
 from hermetic_gate.model.selectors import EVERYTHING, PROGRAM
 
 _MOST_COMPARED = 2000
+_MOST_GUESSES = 10  # each takes a look at every test
 
 
 def review(
@@ -23,18 +25,30 @@ def review(
     rules = [(f"the grant {rule}", rule.selector) for rule in settings.allow_egress]
     rules += [(f"the black hole {rule}", rule.selector) for rule in settings.blackhole]
     rules += [(f"the toleration {rule}", rule.selector) for rule in settings.tolerate]
-    idle = []
+    chosen = {selector for _, selector in rules}
+    picked = _picked_by({*chosen, *(selectors.split_id(each)[0] for each in chosen)}, known)
+    picked_that_ran = _picked_by(chosen, ran)
+    words_in = functools.cache(lambda file: set(re.findall(r"\w+", source_of(file))))
+    idle, guesses = [], 0
     for rule, selector in rules:
-        if _was_left_out(selector, known, source_of):
+        if selector.startswith(PROGRAM):
+            continue
+        if picked[selector]:
+            yield from _review_bare_name(rule, selector, picked[selector])
+        elif not picked[selectors.split_id(selector)[0]] and _is_in_source(selector, words_in):
             idle.append(rule)
         else:
-            yield from _review_selector(rule, selector, known)
+            guesses += 1
+            guess = (
+                f"; the nearest match is {nearest_owner(selector, known)}" if guesses <= _MOST_GUESSES else ""
+            )
+            yield Notice(f"{rule} picks nothing in this run{guess}")
     if idle:
         more = f"; the same for {len(idle) - 1} more" if idle[1:] else ""
         yield Notice(f"{idle[0]} picks nothing in this run, which left its test out{more}")
     for grant in settings.allow_egress:
-        yield from _review_grant(grant, known)
-        had_a_chance = grant.selector.startswith(PROGRAM) or selectors.picked(grant.selector, ran)
+        yield from _review_grant(grant, picked[grant.selector])
+        had_a_chance = grant.selector.startswith(PROGRAM) or picked_that_ran[grant.selector]
         if had_a_chance and grant not in policy.used:
             yield Notice(f"the grant {grant} was never used")
     everywhere = {
@@ -56,37 +70,36 @@ def nearest_owner(selector: str, known: Collection[str]) -> str | None:
     return nearest(selector, likely[:_MOST_COMPARED])
 
 
-def _files(selector: str, known: Collection[str]) -> list[str]:
-    return sorted({selectors.file_of(owner) for owner in selectors.picked(selector, known) if "::" in owner})
+def _picked_by(chosen: Collection[str], owners: Iterable[str]) -> dict[str, list[str]]:
+    index = selectors.Index(chosen, str)
+    picked: dict[str, list[str]] = {selector: [] for selector in chosen}
+    for owner in owners:
+        for selector in index.picking(owner):
+            picked[selector].append(owner)
+    return picked
 
 
-def _was_left_out(selector: str, known: Collection[str], source_of: Callable[[str], str]) -> bool:
-    """It is no typo: the file is there and has those names, although pytest did not select them."""
-    function = selectors.split_id(selector)[0]
-    file, *names = function.split("::")
-    if not file.endswith(".py") or selectors.picked(function, known):
-        return False
-    words = set(re.findall(r"\w+", source_of(file)))
-    return bool(words) and words.issuperset(names)
+def _files(owners: Iterable[str]) -> list[str]:
+    return sorted({selectors.file_of(owner) for owner in owners if "::" in owner})
 
 
-def _review_selector(rule: str, selector: str, known: Collection[str]) -> Iterator[Notice]:
-    if selector.startswith(PROGRAM):
-        return
-    if not selectors.picked(selector, known):
-        yield Notice(
-            f"{rule} picks nothing in this run; the nearest match is {nearest_owner(selector, known)}"
-        )
-    elif selectors.is_bare_name(selector) and "*" not in selector:
-        named = [owner for owner in known if not owner.startswith(f"{selector}/")]  # which is a folder
-        if len(files := _files(selector, named)) > 1:
+def _is_in_source(selector: str, words_in: Callable[[str], set[str]]) -> bool:
+    """Then it is no typo: the file is there and has those names, although pytest did not select them."""
+    file, *names = selectors.split_id(selector)[0].split("::")
+    return file.endswith(".py") and bool(words_in(file)) and words_in(file).issuperset(names)
+
+
+def _review_bare_name(rule: str, selector: str, picked: Iterable[str]) -> Iterator[Notice]:
+    if selectors.is_bare_name(selector) and "*" not in selector:
+        named = [owner for owner in picked if not owner.startswith(f"{selector}/")]  # which is a folder
+        if len(files := _files(named)) > 1:
             yield Notice(f"{rule} picks tests in {len(files)} files: {', '.join(files[:5])}")
 
 
-def _review_grant(grant: Grant, known: Collection[str]) -> Iterator[Notice]:
+def _review_grant(grant: Grant, picked: Iterable[str]) -> Iterator[Notice]:
     if grant.selector == EVERYTHING or grant.selector.startswith(PROGRAM):
         yield Notice(f"the grant {grant} is wide: it is open in every test", warning=True)
-    elif len(files := _files(grant.selector, known)) > 1:
+    elif len(files := _files(picked)) > 1:
         yield Notice(f"the grant {grant} is wide: it is open to tests in {len(files)} files", warning=True)
     if grant.destination.is_container_engine:
         text = f"{grant.destination} is a container engine; its containers run outside the jail, with the network"

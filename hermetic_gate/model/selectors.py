@@ -2,13 +2,20 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
 
 EVERYTHING = "*"
 PROGRAM = "program:"
 FIXTURE = "fixture:"
 
 _BARE_WITH_PARAMETERS = re.compile(r"[^/:\[]+(?=\[(.*\]\**)?\Z)", re.DOTALL)
+_GO_SUBTEST = re.compile(r"[^:]*::(Test|Example|Fuzz|Benchmark)\w*/\S*")
+_WORD = re.compile(r"\w+")
+_KNOWN_START = re.compile(r"(?<![\w*])\w+\*?")  # a word of a selector, or the start of one and its star
 
 
 def parse(text: str) -> str:
@@ -42,12 +49,21 @@ def split_id(node_id: str) -> tuple[str, str]:
     return (node_id, "") if bracket < 0 else (node_id[:bracket], node_id[bracket:])
 
 
+def storable(text: str) -> str:
+    """As the register has it: YAML cannot hold the stand-ins for bytes that are not UTF-8."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+
+
 def file_of(node_id: str) -> str:
     return node_id.partition("::")[0]
 
 
 def is_bare_name(selector: str) -> bool:
     return not re.search(r"[/:.]", split_id(selector)[0])
+
+
+def is_go_subtest(test_id: str) -> bool:
+    return _GO_SUBTEST.fullmatch(test_id) is not None
 
 
 def picks(selector: str, owner: str | None, programs: Sequence[str] = ()) -> bool:
@@ -67,13 +83,42 @@ def picked(selector: str, owners: Iterable[str]) -> list[str]:
     return [owner for owner in owners if picks(selector, owner)]
 
 
+class Index(Generic[T]):
+    """Finds the items whose selectors pick an owner, without trying each.
+
+    An item is filed under the rarest word of its selector, since whatever it picks has that word too.
+    """
+
+    def __init__(self, items: Iterable[T], selector_of: Callable[[T], str]) -> None:
+        self._items = [(selector_of(item), item) for item in items]
+        self._filed: dict[str, list[int]] = {}
+        words = [[] if each.startswith(PROGRAM) else _KNOWN_START.findall(each) for each, _ in self._items]
+        frequency = Counter(word for each in words for word in each)
+        for place, each in enumerate(words):
+            self._filed.setdefault(min(reversed(each), key=frequency.__getitem__, default=""), []).append(
+                place
+            )
+        self._start_lengths = {len(word) - 1 for word in self._filed if word.endswith("*")}
+
+    def __bool__(self) -> bool:
+        return bool(self._items)
+
+    def picking(self, *owners: str, programs: Sequence[str] = ()) -> list[T]:
+        """Those that pick any of the owners, in the order in which they were given."""
+        if not self._items:
+            return []
+        words = {word for owner in owners for word in _WORD.findall(owner)}
+        starts = {f"{word[:length]}*" for word in words for length in self._start_lengths}
+        places = sorted(place for key in ("", *words, *starts) for place in self._filed.get(key, ()))
+        near = (self._items[place] for place in places)
+        return [item for selector, item in near if any(picks(selector, owner, programs) for owner in owners)]
+
+
 @functools.lru_cache(maxsize=8192)
 def _matcher(selector: str) -> Callable[[str], bool]:
     base, parameters = split_id(selector)
     if parameters.rstrip("*").endswith("]"):
         parameters = parameters.rstrip("*")
-    whole = _pattern(base, r"\Z")
-    prefix = whole if parameters else _pattern(base, "" if base.endswith(("/", "::")) else r"(?=\Z|/|::)")
     may_be_bare = "/" not in base and "::" not in base
 
     def matches(owner: str) -> bool:
@@ -81,7 +126,19 @@ def _matcher(selector: str) -> Callable[[str], bool]:
         if parameters and not (given == parameters or (parameters == "[" and given)):
             return False
         _, has_names, name = node.rpartition("::")
-        return bool(prefix(node) or (may_be_bare and has_names and whole(name)))
+        if parameters:
+            ending = r"\Z"
+        elif base.endswith(("/", "::")):
+            ending = ""
+        elif has_names and not is_go_subtest(
+            owner
+        ):  # in a test's name, a slash is a character like any other
+            ending = r"(?=\Z|::|/.*::)"
+        else:
+            ending = r"(?=\Z|/|::)"
+        if _pattern(base, ending)(node):
+            return True
+        return bool(may_be_bare and has_names and _pattern(base, r"\Z")(name))
 
     return matches
 

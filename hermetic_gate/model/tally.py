@@ -1,4 +1,4 @@
-"""From each sighting to events, in bounded space: the first is told at once, and repeats in batches."""
+"""From each occurrence of a finding to events, in bounded space: the first is told at once, and repeats in batches."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -7,6 +7,7 @@ from hermetic_gate.model.events import Found
 from hermetic_gate.model.findings import TOLERATED, VIOLATION, fold, identity
 from hermetic_gate.model.masking import mask, mask_arguments
 from hermetic_gate.model.policy import Caller, Policy
+from hermetic_gate.model.terms import Category
 
 MOST_TARGETS = 5000  # for each category and status; past that, an owner's new targets share one finding
 OTHERS = "(other targets)"
@@ -23,7 +24,7 @@ class Tally:
 
     def add(
         self,
-        category: str,
+        category: Category,
         caller: Caller,
         target: str,
         status: str | None = None,

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final
 
 from hermetic_gate.model import events
+from hermetic_gate.model.terms import Cause
 
-FAULT_CAUSE = "never-fired"
+FAULT_CAUSE: Final = "never-fired"
 CAUSES = (FAULT_CAUSE, "never-hit", "never-true")
 
 _ALWAYS = ("always", "always-or-unreachable")
@@ -78,7 +79,7 @@ class Trials:
         for each in self.properties():
             if each["outcome"] in CAUSES:
                 # A `sometimes` has one cause, so that one entry of the register covers it.
-                cause = "never-true" if each["kind"] == "sometimes" else each["outcome"]
+                cause: Cause = "never-true" if each["kind"] == "sometimes" else "never-hit"
                 how = each["outcome"].replace("-", " ")
                 yield events.Unconfirmed(each["id"], cause, f"this `{each['kind']}` property was {how}")
         unfired: dict[str, list[str]] = {}
@@ -92,8 +93,8 @@ class Trials:
         """What counts when several results are judged as one."""
         yield from self.seen.values()
         yield from self.explored
-        for owner, name, fault in self.declared if self.explored else ():
-            yield events.FaultDeclared(owner, name, [fault])
+        if self.explored:
+            yield from (events.FaultDeclared(owner, name, [fault]) for owner, name, fault in self.declared)
 
     def is_shared(self, cause: str) -> bool:
         return cause in CAUSES and (cause != FAULT_CAUSE or bool(self.explored))

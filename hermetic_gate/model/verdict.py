@@ -1,24 +1,24 @@
 """From what happened to what it means."""
 
-import signal
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hermetic_gate.model.errors import EXIT_FAILED, EXIT_TIMED_OUT, EXIT_UNCONFIRMED
-from hermetic_gate.model.events import Found, RunStarted
+from hermetic_gate.model.events import Found, RunStarted, Unconfirmed
 from hermetic_gate.model.findings import VIOLATION, Finding, consolidate
-from hermetic_gate.model.gaps import PYTEST_NO_TESTS, QUARANTINED, Gap, find_gaps
+from hermetic_gate.model.gaps import Gap, find_gaps
 from hermetic_gate.model.ledger import Ledger
-from hermetic_gate.model.outcomes import FAILING, OUTCOMES, Test
+from hermetic_gate.model.outcomes import FAILING, OUTCOMES, Test, join_namesakes
+from hermetic_gate.model.statuses import Problem, signal_name, trace_statuses
+from hermetic_gate.model.terms import Verdict
 from hermetic_gate.model.values import spell_duration
-
-_PYTEST_INTERRUPTED = 2
 
 
 class Result(NamedTuple):
     run: RunStarted
     ledger: Ledger
-    verdict: str
+    verdict: Verdict
     exit_code: int
     tests: list[Test]
     failures: list[Test]  # the tests that fail the run: not those in quarantine
@@ -40,7 +40,7 @@ class Result(NamedTuple):
     def counts(self) -> dict[str, int]:
         seen = Counter(test.outcome for test in self.tests)
         deselected = sum(session.deselected for session in self.ledger.sessions.values())
-        return {outcome: seen[outcome] for outcome in reversed(OUTCOMES)} | {"deselected": deselected}
+        return {**{outcome: seen[outcome] for outcome in reversed(OUTCOMES)}, "deselected": deselected}
 
 
 def judge(ledger: Ledger) -> Result:
@@ -48,42 +48,35 @@ def judge(ledger: Ledger) -> Result:
     if run is None:
         raise ValueError("the events do not say how the run began")
     if ledger.refused and not ledger.command_ends:
-        gaps = [Gap(*event) for event in ledger.unconfirmed]
+        gaps = list(map(Gap.of, ledger.unconfirmed))
         return Result(run, ledger, "refused", ledger.refused.exit_code, [], [], gaps, [], [])
 
     cut_short = _why_cut_short(ledger)
-    tests = ledger.tests(never_reached=cut_short or "pytest stopped before this test")
-    failures = [
-        test
-        for test in tests
-        if test.outcome in FAILING and (test.id, QUARANTINED) not in ledger.dispositions
-    ]
+    results = list(ledger.results(never_reached=cut_short or "pytest stopped before this test"))
+    tests = join_namesakes(results)
+    failures = [test for test in tests if test.outcome in FAILING and not ledger.is_quarantined(test.id)]
     findings = consolidate(ledger.findings.values())
-    gaps = find_gaps(ledger, tests, findings, cut_short)
-    problems = [*_problems(ledger, bool(failures)), *ledger.trials.problems()]
-    result = Result(run, ledger, "", 0, tests, failures, gaps, problems, findings)
+    problems, of_statuses = _stated_problems(ledger), list[Unconfirmed]()
+    if ledger.command_ends and not (
+        problems or failures or ledger.interrupted
+    ):  # else a bad status is no news
+        for traced in dict.fromkeys(trace_statuses(ledger)):
+            if isinstance(traced, Problem):
+                problems.append(traced.text)
+            else:
+                of_statuses.append(traced)
+    gaps = find_gaps(ledger, results, findings, cut_short, of_statuses)
+    problems += [*_failed_fixtures(ledger, tests, gaps), *ledger.trials.problems()]
+    result = Result(run, ledger, "passed", 0, tests, failures, gaps, problems, findings)
 
-    if failures or result.problems or result.violations:
-        verdict, exit_code = "failed", EXIT_FAILED
+    if failures or problems or result.violations:
+        result = result._replace(verdict="failed", exit_code=EXIT_FAILED)
     elif any(not gap.accepted for gap in gaps):
-        verdict, exit_code = (
-            "unconfirmed",
-            0 if run.settings.get("unconfirmed") == "warn" else EXIT_UNCONFIRMED,
-        )
-    else:
-        verdict, exit_code = "passed", 0
+        only_warns = run.settings.get("unconfirmed") == "warn"
+        result = result._replace(verdict="unconfirmed", exit_code=0 if only_warns else EXIT_UNCONFIRMED)
     if ledger.interrupted:
-        exit_code = 128 + ledger.interrupted.signal
-    elif ledger.timed_out:
-        exit_code = EXIT_TIMED_OUT
-    return result._replace(verdict=verdict, exit_code=exit_code)
-
-
-def signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
+        return result._replace(exit_code=128 + ledger.interrupted.signal)
+    return result._replace(exit_code=EXIT_TIMED_OUT) if ledger.timed_out else result
 
 
 def _why_cut_short(ledger: Ledger) -> str | None:
@@ -98,28 +91,21 @@ def _why_cut_short(ledger: Ledger) -> str | None:
     return None
 
 
-def _problems(ledger: Ledger, test_failed: bool) -> list[str]:
+def _stated_problems(ledger: Ledger) -> list[str]:
     if ledger.problems:
-        return ledger.problems
+        return list(ledger.problems)
     if ledger.timed_out:
         return [f"the run reached its time limit of {spell_duration(ledger.timed_out.seconds)}"]
     if hang := next((hang for hang, _ in ledger.hangs if hang.phase != "test"), None):
-        return [
-            f"pytest hung {'at' if hang.phase == 'exit' else 'in'} {hang.phase} for {spell_duration(hang.seconds)}"
-        ]
-    if ledger.interrupted or test_failed or not ledger.command_ends:
-        return []  # a bad status is then no news
-    sessions = ledger.sessions.values()
-    statuses = [session.status for session in sessions if not session.explained]
-    ending = ledger.command_ends[-1]
-    if ending.signal is not None:
-        return [f"the command was killed by {signal_name(ending.signal)}"]
-    ran_nothing = ending.status == PYTEST_NO_TESTS and PYTEST_NO_TESTS in statuses
-    if ending.status != 0 and not ran_nothing and not any(session.explained for session in sessions):
-        return [f"the command exited with status {ending.status}"]
-    return [
-        f"pytest {'was interrupted' if status == _PYTEST_INTERRUPTED else f'exited with status {status}'}, "
-        "and the command hid that"
-        for status in dict.fromkeys(statuses)
-        if status not in (None, 0, PYTEST_NO_TESTS)
-    ]
+        where = "at exit" if hang.phase == "exit" else f"in {hang.phase}"
+        return [f"pytest hung {where} for {spell_duration(hang.seconds)}"]
+    return []
+
+
+def _failed_fixtures(ledger: Ledger, tests: Sequence[Test], gaps: Sequence[Gap]) -> Iterator[str]:
+    """pytest charges the teardown of a wide fixture to whichever test came last. That test's entry is no excuse."""
+    excused = {gap.id for gap in gaps if gap.accepted and gap.cause in ("quarantined", "flaky")}
+    for test in (test for test in tests if test.id in excused):
+        failed = (each for each in test.attempts if each.fixture)
+        if attempt := next((each for each in failed if not ledger.is_quarantined(each.fixture_scope)), None):
+            yield f"the teardown of the fixture {attempt.fixture} failed; the entry of {test.id} does not cover that"

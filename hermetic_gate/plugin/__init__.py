@@ -9,5 +9,5 @@ LINK = "gate-link"  # the name under which fixtures find the connection to gate
 ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives pytest its markers and fixtures
 
 
-def stacks_file(folder: str, runner: int) -> str:
-    return f"{folder}/stacks-{runner}"
+def stacks_file(folder: str, worker: int) -> str:
+    return f"{folder}/stacks-{worker}"

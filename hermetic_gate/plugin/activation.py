@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import platform
 import sys
+import traceback
 
 import pytest
 
-from . import CARRIER, ENTRY_POINT, SOCKET, VARIABLE, fixtures
+from . import CARRIER, ENTRY_POINT, SOCKET, VARIABLE, fixtures, messages
+from .audit_hook import audit_hook
 from .bounds import Bounds
-from .intents import audit_hook
+from .collection import Collection
+from .exit_status import ExitStatus, continue_coverage
 from .link import Link
 from .names import Names
-from .orders import Orders
 from .ownership import Ownership
 from .provenance import Provenance
 from .recorder import Recorder
@@ -21,6 +24,7 @@ from .workers import SESSION_VARIABLE, Workers
 
 OLDEST_PYTEST = 7
 _NO_SESSION = ("help", "version", "markers")
+_OF_ONE_START = ("PYTHONHASHSEED", "OLDPWD")  # tox picks a seed each time
 
 
 def activate(config: pytest.Config, folder: str) -> None:
@@ -35,23 +39,48 @@ def activate(config: pytest.Config, folder: str) -> None:
     if any(getattr(config.known_args_namespace, name, None) for name in _NO_SESSION):
         return
 
-    link = Link(os.path.join(folder, SOCKET), int(session) if session else None)
-    link.open(
-        worker=os.environ.get("PYTEST_XDIST_WORKER", "") if session else "",
-        place=f"{sys.executable} in {os.getcwd()}",
+    link = Link(os.path.join(folder, SOCKET))
+    hello = messages.Hello(
+        pid=os.getpid(),
+        session=int(session) if session else None,
+        lane=os.environ.get("PYTEST_XDIST_WORKER", "") if session else "",
+        traits=_traits(config, folder),
         pytest=pytest.__version__,
         python=platform.python_version(),
         site_folders=[folder for folder in sys.path if folder.endswith("-packages")],
+        is_the_program=_is_the_program(),
+        is_in_a_test=_is_called_by_unittest(),
     )
-    if not link.is_open:
+    if not link.open(hello):
         return
-    config.add_cleanup(lambda: link.close(exits=not session and _is_the_program()))
-    names, ownership = Names(link.welcome["root"]), Ownership(link)
-    orders = Orders(link, names)
-    parts = (ownership, orders, Bounds(link, folder), Recorder(link, names, ownership, orders))
-    for part in (link, *parts, Provenance(link, link.welcome["other_trees"]), Workers(link, folder)):
+    config.add_cleanup(lambda: link.close(exits=not session and hello.is_the_program))
+    continue_coverage(config, link.terms)
+    names, ownership = Names(link.terms.root), Ownership(link)
+    collection = Collection(link, names)
+    recorder = Recorder(link, names, ownership, collection)
+    parts: list[object] = [link, ownership, collection, Bounds(link, folder), recorder]
+    parts += [Provenance(link, link.terms.other_trees), Workers(link, folder)]
+    if not session:
+        parts.append(ExitStatus(link, recorder))
+    for part in parts:
         manager.register(part, f"gate-{type(part).__name__.lower()}")
     sys.addaudithook(audit_hook(link, ownership))
+
+
+def _traits(config: pytest.Config, folder: str) -> list[str]:
+    """Digests, so that no variable's value leaves the process. What names gate's folder is new in each round."""
+    variables = [
+        (name, value)
+        for name, value in os.environ.items()
+        if name not in _OF_ONE_START and folder not in value
+    ]
+    traits = (sys.executable, os.getcwd(), *enumerate(config.invocation_params.args), *variables)
+    return [hashlib.blake2s(ascii(trait).encode(), digest_size=8).hexdigest() for trait in traits]
+
+
+def _is_called_by_unittest() -> bool:
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any(frame.f_globals.get("__name__") == "unittest.suite" for frame in frames)
 
 
 def _is_the_program() -> bool:

@@ -2,73 +2,100 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import pytest
 
+from .messages import TestFinished
+
 _RETRIED = ("rerun", "retried")  # what pytest-rerunfailures and pytest-retry call a failure that they repeat
 _PLAIN_PASS = [("setup", "passed"), ("call", "passed"), ("teardown", "passed")]
+_SUBTEST_REPORTS = ("SubtestReport", "SubTestReport")  # pytest's own, and that of pytest-subtests
 _LONGEST_MESSAGE = 1000
 _LONGEST_DETAIL = 16000
 
 
-def attempts(reports: Sequence[pytest.TestReport], complete: bool) -> list[dict[str, Any]]:
-    """A retry plugin goes through setup, or just the call, more than once."""
+class Origin(NamedTuple):
+    """Of a failure's exception."""
+
+    raised_in: str = ""
+    fixture: str = ""  # if it is from the teardown of one that is wider than the test
+    fixture_scope: str = ""
+
+
+def attempts(
+    test_id: str, reports: Sequence[pytest.TestReport], origins: Mapping[int, Origin], complete: bool
+) -> list[TestFinished]:
+    """A retry plugin goes through setup, or just the call, more than once. `origins` are by a report's id()."""
     if complete and [(report.when, report.outcome) for report in reports] == _PLAIN_PASS:
         setup, call, teardown = reports
         if not hasattr(call, "wasxfail"):
             return [
-                {"outcome": "passed", "seconds": round(setup.duration + call.duration + teardown.duration, 6)}
+                TestFinished(test_id, "passed", round(setup.duration + call.duration + teardown.duration, 6))
             ]
+    groups = _by_attempt(reports)
+    found = []
+    for group, following in zip(groups, [*groups[1:], []]):
+        attempt = _attempt(test_id, group, origins, complete or bool(following))
+        is_tried_again = any(report.when in ("setup", "call") for report in following)
+        found.append(attempt._replace(retried=is_tried_again and attempt.outcome in ("failed", "error")))
+    return [attempt for attempt in found if attempt.outcome != "not-run"] or found[-1:]
+
+
+def is_subtest(report: pytest.TestReport) -> bool:
+    return type(report).__name__ in _SUBTEST_REPORTS
+
+
+def _by_attempt(reports: Sequence[pytest.TestReport]) -> list[list[pytest.TestReport]]:
     groups: list[list[pytest.TestReport]] = [[]]
+    phases: set[str | None] = set()
     for report in reports:
-        seen = {earlier.when for earlier in groups[-1] if not _is_subtest(earlier)}
-        if not _is_subtest(report) and (report.when in seen or (report.when == "setup" and seen)):
-            groups.append([])
+        if not is_subtest(report):
+            if report.when in phases or (report.when == "setup" and phases):
+                groups.append([])
+                phases.clear()
+            phases.add(report.when)
         groups[-1].append(report)
-    found = [_attempt(group, complete or group is not groups[-1]) for group in groups]
-    for attempt, following in zip(found, groups[1:]):
-        attempt["retried"] = attempt["outcome"] in ("failed", "error") and any(
-            report.when in ("setup", "call") for report in following
+    return groups
+
+
+def _attempt(
+    test_id: str, reports: list[pytest.TestReport], origins: Mapping[int, Origin], complete: bool
+) -> TestFinished:
+    own = [report for report in reports if not is_subtest(report)]
+    seconds = round(sum(report.duration for report in own), 6)
+    if failed := [report for report in reports if report.failed or report.outcome in _RETRIED]:
+        first, last = (origins.get(id(report), Origin()) for report in (failed[0], failed[-1]))
+        return TestFinished(
+            test_id,
+            "error" if failed[0].when in ("setup", "teardown") else "failed",
+            seconds,
+            *describe_failure(failed[0]),
+            raised_in=first.raised_in,
+            fixture=last.fixture,
+            fixture_scope=last.fixture_scope,
         )
-    return [attempt for attempt in found if attempt["outcome"] != "not-run"] or found[-1:]
-
-
-def _is_subtest(report: pytest.TestReport) -> bool:
-    return hasattr(report, "context")
-
-
-def _attempt(reports: list[pytest.TestReport], complete: bool) -> dict[str, Any]:
-    seconds = round(sum(report.duration for report in reports if not _is_subtest(report)), 6)
-    for report in reports:
-        if report.failed or report.outcome in _RETRIED:
-            outcome = "error" if report.when in ("setup", "teardown") else "failed"
-            return {"outcome": outcome, "seconds": seconds, **describe_failure(report)}
-    for report in (report for report in reports if complete and not _is_subtest(report)):
-        expected = getattr(report, "wasxfail", None)
-        if expected is not None:
-            attempt = {"outcome": "xfailed" if report.skipped else "xpassed", "seconds": seconds}
-            if expected.startswith("[NOTRUN]"):
-                return {
-                    **attempt,
-                    "cause": "xfail-not-run",
-                    "message": expected[8:].strip() or "xfail(run=False)",
-                }
-            return {**attempt, "message": expected[:_LONGEST_MESSAGE]}
-        if report.skipped:
-            return {"outcome": "skipped", "seconds": seconds, "message": skip_reason(report)}
-        if report.when == "call":
-            return {"outcome": "passed", "seconds": seconds, **_skipped_part(reports)}
-    return {"outcome": "not-run", "seconds": seconds, "message": "the test did not reach its end"}
-
-
-def _skipped_part(reports: list[pytest.TestReport]) -> dict[str, str]:
-    """pytest passes a test whose subtests were skipped, even if all were."""
-    for report in reports:
-        if _is_subtest(report) and report.skipped and not hasattr(report, "wasxfail"):
-            return {"cause": "skipped", "message": f"in a subtest: {skip_reason(report)}"}
-    return {}
+    deciding = (each for each in own if each.skipped or each.when == "call" or hasattr(each, "wasxfail"))
+    report = next(deciding, None)
+    if report is None or not complete:
+        return TestFinished(test_id, "not-run", seconds, "the test did not reach its end")
+    if hasattr(report, "wasxfail"):
+        reason = "" if report.wasxfail is None else str(report.wasxfail)[:_LONGEST_MESSAGE]
+        attempt = TestFinished(test_id, "xfailed" if report.skipped else "xpassed", seconds, reason)
+        if reason.startswith("[NOTRUN]"):
+            return attempt._replace(cause="xfail-not-run", message=reason[8:].strip() or "xfail(run=False)")
+        return attempt
+    if report.skipped:
+        return TestFinished(test_id, "skipped", seconds, skip_reason(report))
+    # pytest passes a test whose subtests were skipped, even if all were.
+    skipped = (
+        each for each in reports if is_subtest(each) and each.skipped and not hasattr(each, "wasxfail")
+    )
+    if reasons := "; ".join(dict.fromkeys(map(skip_reason, skipped))):
+        message = f"in a subtest: {reasons[:_LONGEST_MESSAGE]}"
+        return TestFinished(test_id, "passed", seconds, message, cause="skipped")
+    return TestFinished(test_id, "passed", seconds)
 
 
 def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
@@ -76,7 +103,8 @@ def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
     return text.removeprefix("Skipped: ")[:_LONGEST_MESSAGE]
 
 
-def describe_failure(report: pytest.TestReport | pytest.CollectReport) -> dict[str, str]:
+def describe_failure(report: pytest.TestReport | pytest.CollectReport) -> tuple[str, str]:
+    """The message and the detail."""
     detail = report.longreprtext
     crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", None)
     errors = [line[1:].strip() for line in detail.splitlines() if line.startswith("E ")]
@@ -86,4 +114,4 @@ def describe_failure(report: pytest.TestReport | pytest.CollectReport) -> dict[s
             detail += f"\n--- {title}\n{text[-_LONGEST_DETAIL // 4 :]}"
     if len(detail) > _LONGEST_DETAIL:
         detail = f"{detail[: _LONGEST_DETAIL // 4]}\n[…]\n{detail[-_LONGEST_DETAIL * 3 // 4 :]}"
-    return {"message": message[:_LONGEST_MESSAGE], "detail": detail}
+    return message[:_LONGEST_MESSAGE], detail

@@ -28,3 +28,7 @@ def pytest_load_initial_conftests(early_config):  # type: ignore[no-untyped-def]
         importlib.import_module(name + ".activation").activate(early_config, folder)
     except Exception as error:
         sys.stderr.write("gate: the pytest plugin did not load: " + repr(error) + "\n")
+
+
+# As `pytest.hookimpl(tryfirst=True)` would mark it. It has to come before pytest-cov erases its data.
+vars(pytest_load_initial_conftests)["pytest_impl"] = {"tryfirst": True}

@@ -17,7 +17,11 @@ import struct
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
+
+from . import messages
+
+A = TypeVar("A", bound=messages.Answer)
 
 HIGH_DESCRIPTOR = 200  # out of the way of tests that expect the next free number
 _LONGEST_ADDRESS = 100
@@ -69,10 +73,8 @@ class _End:
 
 
 class Link:
-    def __init__(self, path: str, session: int | None) -> None:
-        self.session = session
-        self.is_worker = session is not None
-        self.welcome: dict[str, Any] = {}
+    def __init__(self, path: str) -> None:
+        self.terms = messages.Welcome()
         self._path = path
         self._to_gate, self._from_gate = _End(), _End()
         self._pid = 0
@@ -88,11 +90,21 @@ class Link:
     def is_open(self) -> bool:
         return self._pid == self._getpid()
 
-    def open(self, **facts: object) -> None:
-        """Introduce this process. If gate cannot be reached, the link stays closed and the suite goes on."""
-        self._pid, self.welcome = self._getpid(), {}
-        self.welcome = self.ask("hello", pid=self._pid, session=self.session, **facts)
-        self.session = self.welcome.get("session")
+    @property
+    def welcome(self) -> dict[str, Any]:
+        """This and `send` are what the helpers use, whose copy in the project may be of another release."""
+        return self.terms._asdict()
+
+    def open(self, hello: messages.Hello) -> bool:
+        """Returns whether gate wants to hear of this process. If it cannot be reached, the suite goes on."""
+        self._pid = self._getpid()
+        self.terms = self.ask(hello, messages.Welcome)
+        if self.terms.session is None:
+            self.close(exits=False)
+        return self.is_open
+
+    def tell(self, message: messages.Message) -> None:
+        self.send(messages.NAMES[type(message)], **message._asdict())
 
     def send(self, event: str, **fields: object) -> None:
         if not self.is_open or self._is_connecting:
@@ -107,10 +119,11 @@ class Link:
         except OSError:
             self._pid = 0
 
-    def ask(self, event: str, **fields: object) -> dict[str, Any]:
+    def ask(self, message: messages.Message, kind: type[A]) -> A:
+        """Without gate, the answer has its defaults."""
         if not self._from_gate.is_held():
             self._to_gate.close()  # so that both are made again
-        self.send(event, **fields)
+        self.tell(message)
         while self.is_open and b"\n" not in self._unread:
             try:
                 data = self._read(self._from_gate.fd, 1 << 20)
@@ -119,19 +132,19 @@ class Link:
             self._unread += data
             self._pid = self._pid if data else 0
         line, _, self._unread = self._unread.partition(b"\n")
-        answer: dict[str, Any] = self._decode(line.decode()) if self.is_open else {}
-        return answer
+        fields = self._decode(line.decode()) if self.is_open else {}
+        return kind(**fields)
 
     def tell_of_fork(self, test_id: str) -> None:
         """A forked child's one word, on a connection of its own, when it returns from a test into pytest."""
         if self._pid and not self.is_open:
-            own = Link(self._path, None)
+            own = Link(self._path)
             self._pid, own._pid = 0, self._getpid()
-            own.send("forked", id=test_id)
+            own.tell(messages.Forked(test_id))
             own.close(exits=False)
 
     def close(self, exits: bool) -> None:
-        self.send("goodbye", exits=exits)
+        self.tell(messages.Goodbye(exits))
         self._to_gate.close()
         self._from_gate.close()
         self._pid = 0
@@ -157,8 +170,9 @@ class Link:
             self._to_gate.take(said)
             self._from_gate.take(answers)
         self._unread = b""
-        if self.welcome:
-            self._write_line({"event": "again", "runner": self.welcome["runner"]})
+        if self.terms.worker:
+            again = messages.Reconnected(self.terms.worker)
+            self._write_line({"event": messages.NAMES[messages.Reconnected], **again._asdict()})
 
     def _write_line(self, record: dict[str, object]) -> None:
         data = (self._encode(record) + "\n").encode()

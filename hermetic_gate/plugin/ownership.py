@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from . import messages
 from .link import Link
 
 _RLIMIT_LOCKS = 10
@@ -27,8 +28,8 @@ class Owner(NamedTuple):
 class Ownership:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._tags = itertools.count(link.welcome["tags"])
-        self._settles = link.welcome["settles"]
+        self._tags = itertools.count(link.terms.first_tag)
+        self._settles = link.terms.settles
         self._prlimit = getattr(resource, "prlimit", None)
         self._hard_limit = resource.getrlimit(_RLIMIT_LOCKS)[1] if self._prlimit else 0
         self.session = self.current = self.new("session")
@@ -41,27 +42,29 @@ class Ownership:
 
     def become(self, owner: Owner) -> None:
         self.current = owner
+        if self._prlimit is None:
+            return
         # A fork server starts processes for whichever owner asks it.
         server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
-        for pid in {0, getattr(server, "_forkserver_pid", None) or 0} if self._prlimit else ():
+        for pid in {0, getattr(server, "_forkserver_pid", None) or 0}:
             try:  # noqa: SIM105  (contextlib.suppress would cost more than the call)
-                self._prlimit(pid, _RLIMIT_LOCKS, (owner.tag, self._hard_limit))  # type: ignore[misc]
+                self._prlimit(pid, _RLIMIT_LOCKS, (owner.tag, self._hard_limit))
             except (OSError, ValueError):
                 pass
 
     def announce(self, owner: Owner) -> None:
-        self._link.send("owner", tag=owner.tag, name=owner.name)
+        self._link.tell(messages.OwnerChanged(owner.tag, owner.name))
         self.become(owner)
 
     def settle(self) -> None:
         """Let gate close an ended owner's connections and kill its strays before the next one begins."""
         if self._settles:
-            self._link.ask("settle")
+            self._link.ask(messages.Settle(), messages.Settled)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self) -> Generator[None, Any, None]:
         self.announce(self.session)
-        self._link.send("phase", phase="idle")
+        self._link.tell(messages.PhaseEntered("idle"))
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -77,7 +80,7 @@ class Ownership:
 
         def end_teardown() -> None:
             self.announce(before[0])
-            self._link.send("owner-ended", tag=fixture.tag)
+            self._link.tell(messages.OwnerEnded(fixture.tag))
             self.settle()
 
         # Finalizers run last in, first out, so these two enclose the fixture's own.

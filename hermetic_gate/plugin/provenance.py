@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from . import messages
 from .link import Link
 
 
@@ -20,4 +21,4 @@ class Provenance:
         narrowed_by = [name for name in ("lf", "stepwise") if getattr(options, name, False)]
         files = {name: str(vars(module).get("__file__")) for name, module in sys.modules.items() if module}
         foreign = {name: file for name, file in files.items() if file.startswith(self._other_trees)}
-        self._link.send("provenance", narrowed_by=narrowed_by, foreign_modules=foreign)
+        self._link.tell(messages.Provenance(narrowed_by, foreign))

@@ -7,50 +7,47 @@ from typing import Any
 
 import pytest
 
-from .attempts import attempts, describe_failure, skip_reason
+from . import messages
+from .attempts import Origin, attempts, describe_failure, is_subtest, skip_reason
+from .collection import Collection
 from .link import Link
 from .names import Names
-from .orders import Orders
+from .origins import origin_of
 from .ownership import Ownership
 
 
+class _Running:
+    def __init__(self) -> None:
+        self.reports: dict[int, pytest.TestReport] = {}  # in order, by their id()
+        self.unlogged: list[pytest.TestReport] = []  # those of them that were only made so far
+        self.origins: dict[int, Origin] = {}
+
+
 class Recorder:
-    def __init__(self, link: Link, names: Names, ownership: Ownership, orders: Orders) -> None:
+    def __init__(self, link: Link, names: Names, ownership: Ownership, collection: Collection) -> None:
+        self.failed_reports = 0  # as pytest counts them for its exit status
+        self.failed_tests: set[str] = set()
         self._link = link
         self._names = names
         self._ownership = ownership
-        self._orders = orders
-        self._session: pytest.Session | None = None
-        self._reports: dict[str, list[pytest.TestReport]] = {}  # of the tests that are running
+        self._collection = collection
+        self._running: dict[str, _Running] = {}
         self._in_protocol: str | None = None
-        self._failures = 0
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        self._session = session
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         if isinstance(collector, pytest.File) and self._in_protocol is None:
-            self._link.send("phase", phase="collection", subject=self._names.of(collector))
+            self._link.tell(messages.PhaseEntered("collection", self._names.of(collector)))
         outcome = yield
-        if outcome.excinfo is None and not (report := outcome.get_result()).passed:
-            fields = describe_failure(report) if report.failed else {"message": skip_reason(report)}
-            result = "error" if report.failed else "skipped"
-            self._link.send("not-collected", id=self._names.of(collector), outcome=result, **fields)
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        nodeid = item.nodeid
-        if nodeid not in self._orders.ids:
-            self._orders.ids[nodeid] = self._names.of(item)
-        self._start(nodeid)
-        self._in_protocol = nodeid
-        outcome = yield
-        self._in_protocol = None
-        if outcome.excinfo is None:
-            self._link.tell_of_fork(self._orders.ids[nodeid])
-        self._finish(nodeid, complete=outcome.excinfo is None)
+        if outcome.excinfo is not None:
+            return
+        report = outcome.get_result()
+        if report.failed:
+            self._link.tell(
+                messages.NotCollected(self._names.of(collector), "error", *describe_failure(report))
+            )
+        elif report.skipped:
+            self._link.tell(messages.NotCollected(self._names.of(collector), "skipped", skip_reason(report)))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         """A wrapper of every report is not free, and only a plugin that hooks these can retry a test."""
@@ -60,73 +57,78 @@ class Recorder:
             *hooks.pytest_runtest_makereport.get_hookimpls(),
         ]
         if any(not each.function.__module__.startswith(("_pytest.", __package__)) for each in others):
-            session.config.pluginmanager.register(_UnloggedFailures(self._reports))
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._failures += report.failed
-        nodeid = report.nodeid
-        if nodeid not in self._orders.ids:  # as in xdist's controller, which collects nothing
-            return
-        if nodeid not in self._reports:  # a plugin runs the tests in a loop of its own
-            self._start(nodeid)
-        reports = self._reports[nodeid]
-        # A subtest's report is logged as a copy of the one that was made.
-        for place, made in enumerate(reports):
-            if made is report or (made.failed and _is_copy(report, made)):
-                del reports[place]
-                break
-        reports.append(report)
-        if report.when == "teardown" and self._in_protocol != nodeid:
-            self._finish(nodeid, complete=True)
+            session.config.pluginmanager.register(_UnloggedFailures(self._running, self._collection))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
-        self._link.send("phase", phase="exit")
-        yield
-        if not self._link.is_worker:
-            # A coverage plugin, for one, counts a failure that is no test's.
-            only_tests_failed = session.testsfailed <= self._failures
-            answer = self._link.ask(
-                "session-ending", status=int(session.exitstatus), only_tests=only_tests_failed
-            )
-            if answer.get("excused"):
-                session.exitstatus = pytest.ExitCode.OK
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        test_id = self._in_protocol = self._collection.id_of(item)
+        self._start(test_id)
+        outcome = yield
+        self._in_protocol = None
+        if outcome.excinfo is None:
+            self._link.tell_of_fork(test_id)
+        self._finish(test_id, complete=outcome.excinfo is None)
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_unconfigure(self) -> None:
-        """Not at the session's finish, where other plugins may still change the status."""
-        if self._session is not None and not self._link.is_worker:
-            self._link.send("session-finished", status=int(self._session.exitstatus))
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # A node id that is not known was put there by a hook, or is of xdist's controller, which collects nothing.
+        test_id = self._collection.ids.get(report.nodeid, self._in_protocol)
+        if report.failed:
+            self.failed_reports += not hasattr(report, "wasxfail")
+            self.failed_tests.add(test_id or report.nodeid)
+        if test_id is None:
+            return
+        if test_id not in self._running:  # a plugin runs the tests in a loop of its own
+            self._start(test_id)
+        running = self._running[test_id]
+        for place, made in enumerate(running.unlogged):
+            if _is_copy(report, made):
+                del running.unlogged[place]
+                running.reports.pop(id(made))
+                break
+        running.reports[id(report)] = report
+        if report.when == "teardown" and self._in_protocol != test_id:
+            self._finish(test_id, complete=True)
 
-    def _start(self, nodeid: str) -> None:
-        self._reports[nodeid] = []
-        test = self._ownership.new(self._orders.ids[nodeid])
-        self._link.send("test-started", id=test.name, tag=test.tag)
-        self._ownership.become(test)
+    def pytest_exception_interact(self, node: object, call: pytest.CallInfo[Any], report: object) -> None:
+        running = self._running.get(self._collection.id_of(node)) if isinstance(node, pytest.Item) else None
+        if running is not None and call.excinfo is not None:
+            running.origins[id(report)] = origin_of(call.excinfo.value, call.when == "teardown", self._names)
 
-    def _finish(self, nodeid: str, complete: bool) -> None:
+    def _start(self, test_id: str) -> None:
+        self._running[test_id] = _Running()
+        owner = self._ownership.new(test_id)
+        self._link.tell(messages.TestStarted(test_id, owner.tag))
+        self._ownership.become(owner)
+
+    def _finish(self, test_id: str, complete: bool) -> None:
         self._ownership.become(self._ownership.session)
-        for attempt in attempts(self._reports.pop(nodeid, []), complete):
-            if attempt["outcome"] == "skipped" and attempt["message"] in self._orders.causes:
-                attempt["cause"] = self._orders.causes[attempt["message"]]
-            self._link.send("test-finished", id=self._orders.ids[nodeid], **attempt)
+        running = self._running.pop(test_id, None) or _Running()
+        for attempt in attempts(test_id, list(running.reports.values()), running.origins, complete):
+            if attempt.outcome == "skipped" and attempt.message in self._collection.causes:
+                attempt = attempt._replace(cause=self._collection.causes[attempt.message])
+            self._link.tell(attempt)
         self._ownership.settle()
 
 
 class _UnloggedFailures:
-    def __init__(self, reports: dict[str, list[pytest.TestReport]]) -> None:
-        self._reports = reports
+    """Some retry plugins never log the report of a failed attempt."""
+
+    def __init__(self, running: dict[str, _Running], collection: Collection) -> None:
+        self._running = running
+        self._collection = collection
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
-        """Some retry plugins never log the report of a failed attempt."""
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         outcome = yield
-        if outcome.excinfo is None:
-            report = outcome.get_result()
-            if report.failed and report.nodeid in self._reports:
-                self._reports[report.nodeid].append(report)
+        if outcome.excinfo is None and (report := outcome.get_result()).failed:
+            running = self._running.get(self._collection.id_of(item))
+            if running is not None:
+                running.reports[id(report)] = report
+                running.unlogged.append(report)
 
 
 def _is_copy(logged: pytest.TestReport, made: pytest.TestReport) -> bool:
-    is_subtest = hasattr(logged, "context") and not hasattr(made, "context")
-    return is_subtest and (logged.when, logged.duration) == (made.when, made.duration)
+    """A subtest's report is logged as a copy of the one that was made."""
+    return logged is made or (
+        is_subtest(logged) and (logged.when, logged.duration) == (made.when, made.duration)
+    )

@@ -29,10 +29,10 @@ class Workers:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:
-        if gateway.spec.popen and self._link.session is not None:
+        if gateway.spec.popen and self._link.terms.session is not None:
             source = Path(__file__).with_name("carrier.py").read_text(encoding="utf-8")
             channel = gateway.remote_exec(_IN_WORKER)
             channel.send(
-                (CARRIER, source, {VARIABLE: self._folder, SESSION_VARIABLE: str(self._link.session)})
+                (CARRIER, source, {VARIABLE: self._folder, SESSION_VARIABLE: str(self._link.terms.session)})
             )
             channel.waitclose()

@@ -70,7 +70,7 @@ def _judge(project: Project, commit: Commit) -> int:
 
     from hermetic_gate.project.machine import machine_class
     from hermetic_gate.push.proving import request_for
-    from hermetic_gate.register.standing import describe_lapses, lapses
+    from hermetic_gate.register.excusing import describe_lapses, lapses
     from hermetic_gate.supervisor.run import run_and_report
 
     try:

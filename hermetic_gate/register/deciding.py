@@ -9,9 +9,10 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.gaps import RUN
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.review import nearest_owner
+from hermetic_gate.model.selectors import storable
 from hermetic_gate.model.verdict import Result
-from hermetic_gate.register.entries import FAILURE_CAUSES, FIXED, QUARANTINED, Entry, Index, excerpt, storable
-from hermetic_gate.register.news import evidence_row, sightings
+from hermetic_gate.register.entries import FAILURE_CAUSES, FIXED, QUARANTINED, Entry, Index, excerpt
+from hermetic_gate.register.news import evidence_row, is_of_one_reason, sightings
 
 _NEVER_ACCEPTED = ("failed", "timed-out", "crashed", "not-run")  # a failure takes a quarantine
 
@@ -87,12 +88,14 @@ def _from_run(selector: str, decision: Decision, latest: Result | None) -> list[
             )
             for name, test in {_in_full(selector, test.id): test for test in reversed(meant)}.items()
         ]
-    seen = {
-        (_in_full(selector, each.verification), each.cause): each
-        for each in sightings(latest)
-        if selectors.picks(selector, each.verification) and each.cause not in (QUARANTINED, "failed")
-    }
-    return [Entry(*key, excerpt(each.reason), evidence=(each.row,)) for key, each in seen.items()]
+    made = {}
+    for each in sightings(latest):
+        if selectors.picks(selector, each.verification) and each.cause not in (QUARANTINED, "failed"):
+            name = _in_full(selector, each.verification)
+            same_reason = name == storable(each.verification) and is_of_one_reason(name, each.cause)
+            entry = Entry(name, each.cause, excerpt(each.reason), same_reason, evidence=(each.row,))
+            made[entry.key] = entry
+    return list(made.values())
 
 
 def _in_full(selector: str, test_id: str) -> str:

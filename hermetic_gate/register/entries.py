@@ -7,6 +7,9 @@ from typing import NamedTuple
 from hermetic_gate.model import selectors
 from hermetic_gate.model.gaps import RUN
 from hermetic_gate.model.masking import mask_in_prose
+from hermetic_gate.model.selectors import storable
+from hermetic_gate.model.terms import Cause
+from hermetic_gate.model.verdict import Result
 
 OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED = (
     "open",
@@ -17,7 +20,7 @@ OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED = (
 )
 DISPOSITIONS = (OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED)
 LAPSING = (ACCEPTED, QUARANTINED)
-FAILURE_CAUSES = ("failed", "timed-out", "crashed", "flaky", "machine-dependent")
+FAILURE_CAUSES: tuple[Cause, ...] = ("failed", "timed-out", "crashed", "flaky", "machine-dependent")
 
 
 class Entry(NamedTuple):
@@ -33,8 +36,8 @@ class Entry(NamedTuple):
     evidence: tuple[Mapping[str, str], ...] = ()
 
     @property
-    def key(self) -> tuple[str, str]:
-        return self.verification, self.cause
+    def key(self) -> tuple[str, str, str]:
+        return self.verification, self.cause, self.reason if self.same_reason else ""
 
     def holds_on(self, machine: str) -> bool:
         return not self.machines or machine.lower() in map(str.lower, self.machines)
@@ -43,52 +46,61 @@ class Entry(NamedTuple):
         return self.disposition in LAPSING and self.recheck is not None and self.recheck <= today
 
 
-def storable(text: str) -> str:
-    """YAML cannot hold the stand-ins for bytes that are not UTF-8."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-
-
 def excerpt(text: str, longest: int = 200) -> str:
     line = storable(" ".join(mask_in_prose(text[: longest * 5]).split()))
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
 
 class Index:
-    """Finds the entries for a verification without trying every selector."""
+    """Finds the entries that speak for a verification. Each excuses only what its author saw."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._by_file: dict[str, list[Entry]] = {}
-        self._by_test: dict[str, list[Entry]] = {}
-        self._wide: list[Entry] = []
-        for entry in entries:
-            base = selectors.split_id(entry.verification)[0]
-            if "*" in base or ("::" not in base and not base.endswith(".py")):
-                self._wide.append(entry)
-            elif base.endswith((".py", "::")):
-                self._by_file.setdefault(selectors.file_of(base), []).append(entry)
-            else:
-                self._by_test.setdefault(base, []).append(entry)
+    def __init__(self, entries: Iterable[Entry], results: Iterable[Result] = ()) -> None:
+        self._entries = selectors.Index(entries, lambda entry: entry.verification)
+        self._tests: set[str] = set()
+        self._reasons: dict[tuple[str, str], set[str]] = {}
+        for result in results:
+            self._tests.update(test.id for test in result.tests)
+            for gap in result.unconfirmed:
+                self._reasons.setdefault((storable(gap.id), gap.cause), set()).add(gap.reason)
 
     def picking(self, verification: str) -> list[Entry]:
         """The narrowest first."""
         verification = storable(verification)
-        base = selectors.split_id(verification)[0]
-        near = [*self._by_file.get(selectors.file_of(base), ()), *self._wide]
-        while "::" in base:
-            near += self._by_test.get(base, ())
-            base = base[: max(base.rfind("::"), base.rfind("/"))]
-        found = [entry for entry in near if selectors.picks(entry.verification, verification)]
-        return sorted(found, key=lambda entry: -len(entry.verification))
+        found = [entry for entry in self._entries.picking(verification) if self._reaches(entry, verification)]
+        return sorted(found, key=lambda entry: (-len(entry.verification), not entry.same_reason))
 
-    def covering(self, verification: str, cause: str, reason: str) -> list[Entry]:
+    def covering(self, verification: str, cause: Cause, reason: str) -> list[Entry]:
+        entries = [entry for entry in self.picking(verification) if entry.cause == cause]
+        if verification == RUN or cause == "status-unexplained":
+            entries = [entry for entry in entries if entry.verification == verification]
         return [
-            entry
-            for entry in self.picking(verification)
-            if entry.cause == cause
-            and (not entry.same_reason or excerpt(entry.reason) == excerpt(reason))
-            and (verification != RUN or entry.verification == RUN)
+            entry for entry in entries if not self._is_of_one_reason(entry) or _same(entry.reason, reason)
         ]
 
     def quarantine(self, test_id: str, machine: str) -> Entry | None:
         found = (entry for entry in self.picking(test_id) if entry.disposition == QUARANTINED)
         return next((entry for entry in found if entry.holds_on(machine)), None)
+
+    def _reaches(self, entry: Entry, verification: str) -> bool:
+        """An entry that spells out a test is of that test, even if its name has a star or begins another's."""
+        own = entry.verification
+        if "::" not in own or own not in self._tests:
+            return True
+        is_subtest = verification.startswith(f"{own}/") and selectors.is_go_subtest(verification)
+        return verification == own or verification.startswith(f"{own}[") or is_subtest
+
+    def _is_of_one_reason(self, entry: Entry) -> bool:
+        if entry.same_reason or entry.cause == "status-unexplained":
+            return True
+        if entry.cause in FAILURE_CAUSES:
+            return False
+        # gate 0.1 left `same-reason` out of the entry for a file's importorskip.
+        if entry.evidence and "::" not in entry.verification and entry.reason.startswith("could not import "):
+            return True
+        # A reason may be reworded. But while the recorded one is still given, a second is news.
+        given = self._reasons.get((entry.verification, entry.cause), ())
+        return len(given) > 1 and any(_same(entry.reason, reason) for reason in given)
+
+
+def _same(reason: str, other: str) -> bool:
+    return reason == other or excerpt(reason) == excerpt(other)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.runs import state_folder
@@ -66,11 +67,10 @@ def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Ite
             evidence_row(result, *then[:3]) | earlier["shared"] | {"run": then[3]},
         ]
         failure, success = sorted(pair, key=lambda row: row["outcome"] == "passed")
+        cause: Cause
         if failure["machine"] == success["machine"]:
-            cause, reason = (
-                "flaky",
-                f"{failure['outcome']} in {failure['seconds']} s and passed in {success['seconds']} s",
-            )
+            cause = "flaky"
+            reason = f"{failure['outcome']} in {failure['seconds']} s and passed in {success['seconds']} s"
         else:
             cause = "machine-dependent"
             reason = ", ".join(

@@ -2,11 +2,13 @@
 
 import datetime
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hermetic_gate.model import selectors
 from hermetic_gate.model.gaps import RUN
 from hermetic_gate.model.masking import mask
+from hermetic_gate.model.selectors import storable
+from hermetic_gate.model.terms import Cause, Outcome
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.register.entries import (
     FAILURE_CAUSES,
@@ -16,17 +18,19 @@ from hermetic_gate.register.entries import (
     Entry,
     Index,
     excerpt,
-    storable,
 )
+
+K = TypeVar("K")
 
 FIRST_RECHECK = datetime.timedelta(days=14)
 
 _LONGEST_ID = 1000
+_FAILURE_CAUSES: dict[Outcome, Cause] = {"timed-out": "timed-out", "crashed": "crashed"}
 
 
 class Sighting(NamedTuple):
     verification: str
-    cause: str
+    cause: Cause
     reason: str
     row: Mapping[str, str]  # its evidence
 
@@ -59,16 +63,16 @@ def sightings(result: Result) -> Iterator[Sighting]:
             row = evidence_row(result, outcome, seconds, (test and test.deciding.message) or gap.reason)
             yield Sighting(gap.id, gap.cause, gap.reason, row)
     for test in result.failures:
-        cause = test.outcome if test.outcome in ("timed-out", "crashed") else "failed"
+        cause = _FAILURE_CAUSES.get(test.outcome, "failed")
         row = evidence_row(result, test.outcome, test.seconds, test.deciding.message)
         yield Sighting(test.id, cause, test.deciding.message, row)
 
 
 def with_news(
-    entries: Sequence[Entry], seen: Iterable[Sighting], tests: Iterable[str], today: datetime.date
+    entries: Sequence[Entry], seen: Iterable[Sighting], results: Sequence[Result], today: datetime.date
 ) -> list[Entry]:
-    """The entries in their order, then the new ones. `tests` are all those of the run."""
-    index, changed = Index(entries), {id(entry): entry for entry in entries}
+    """The entries in their order, then the new ones."""
+    index, changed = Index(entries, results), {id(entry): entry for entry in entries}
     unknown: list[Sighting] = []
     for sighting in seen:
         if sighting.cause == QUARANTINED:
@@ -79,8 +83,12 @@ def with_news(
             changed[id(known[0])] = _with_evidence(changed[id(known[0])], sighting, today)
         elif sighting.cause not in (QUARANTINED, "failed"):  # a plain failure is news only to its own entry
             unknown.append(sighting)
-    taken = {entry.key for entry in entries}
-    return [*changed.values(), *_new_entries(unknown, taken, tests, today)]
+    return [*changed.values(), *_new_entries(unknown, entries, today)]
+
+
+def is_of_one_reason(verification: str, cause: Cause) -> bool:
+    """A file that is skipped whole has an id that also picks each of its tests, once they can be collected."""
+    return cause == "status-unexplained" or (cause == "skipped" and "::" not in verification)
 
 
 def _with_evidence(entry: Entry, sighting: Sighting, today: datetime.date) -> Entry:
@@ -95,17 +103,15 @@ def _with_evidence(entry: Entry, sighting: Sighting, today: datetime.date) -> En
     return entry
 
 
-def _new_entries(
-    seen: list[Sighting], taken: set[tuple[str, str]], tests: Iterable[str], today: datetime.date
-) -> Iterator[Entry]:
-    for verification, group in _share_out(seen, taken, tests) if seen else ():
-        first, reasons = group[0], {excerpt(each.reason) for each in group}
+def _new_entries(seen: list[Sighting], entries: Sequence[Entry], today: datetime.date) -> Iterator[Entry]:
+    taken = {entry.key for entry in entries}
+    for verification, group in _share_out(seen):
+        first, name = group[0], storable(verification).strip()
         # Or accepting it would also excuse what a later change breaks in the same file.
-        same_reason = (
-            verification != first.verification and len(reasons) == 1 and first.cause not in FAILURE_CAUSES
-        )
-        entry = Entry(storable(verification).strip(), first.cause, excerpt(first.reason), same_reason)
-        entry = entry._replace(recheck=today + FIRST_RECHECK)
+        is_shared = verification != first.verification and first.cause not in FAILURE_CAUSES
+        is_second_reason = (name, first.cause, "") in taken
+        same_reason = is_shared or is_second_reason or is_of_one_reason(verification, first.cause)
+        entry = Entry(name, first.cause, excerpt(first.reason), same_reason, recheck=today + FIRST_RECHECK)
         for sighting in group:
             entry = _with_evidence(entry, sighting, today)
         if entry.key not in taken:
@@ -113,43 +119,28 @@ def _new_entries(
             yield entry
 
 
-def _share_out(
-    seen: list[Sighting], taken: set[tuple[str, str]], tests: Iterable[str]
-) -> Iterator[tuple[str, list[Sighting]]]:
+def _share_out(seen: list[Sighting]) -> Iterator[tuple[str, list[Sighting]]]:
     """Tests of a file that were not run for one reason share an entry, and so do a test's parameters."""
-    in_file: dict[str, set[str]] = {}
-    for test_id in tests:
-        in_file.setdefault(selectors.file_of(test_id), set()).add(test_id)
-    for (file, cause), group in _grouped(seen, lambda each: selectors.file_of(each.verification)).items():
-        is_whole_file = {each.verification for each in group} == in_file.get(file)
-        shared = (
-            group
-            if is_whole_file
-            else max(_grouped(group, lambda each: excerpt(each.reason)).values(), key=len)
-        )
-        if (
-            cause not in FAILURE_CAUSES
-            and (file, cause) not in taken
-            and len(_grouped(shared, _function)) > 1
-        ):
-            yield file, shared
-            done = set(map(id, shared))
-            group = [each for each in group if id(each) not in done]
-        for (function, _), members in _grouped(group, _function).items():
-            singles = _grouped(members, lambda each: each.verification)
-            is_unwieldy = any(len(each.verification) > _LONGEST_ID for each in members)
-            if (len(singles) > 1 or is_unwieldy) and (function, cause) not in taken:
-                yield function if len(function) <= _LONGEST_ID else f"{function[:_LONGEST_ID]}*", members
+
+    def likeness(each: Sighting) -> tuple[str, Cause, str]:
+        reason = "" if each.cause in FAILURE_CAUSES else excerpt(each.reason)
+        return selectors.file_of(each.verification), each.cause, reason
+
+    for (file, cause, _), alike in _grouped(seen, likeness).items():
+        functions = _grouped(alike, lambda each: selectors.split_id(each.verification)[0])
+        if len(functions) > 1 and cause not in FAILURE_CAUSES:
+            yield file, alike
+            continue
+        for function, members in functions.items():
+            ids = {each.verification for each in members}
+            if len(ids) == 1 and len(members[0].verification) <= _LONGEST_ID:
+                yield members[0].verification, members
             else:
-                yield from ((name, each) for (name, _), each in singles.items())
+                yield function if len(function) <= _LONGEST_ID else f"{function[:_LONGEST_ID]}*", members
 
 
-def _function(sighting: Sighting) -> str:
-    return selectors.split_id(sighting.verification)[0]
-
-
-def _grouped(seen: list[Sighting], by: Callable[[Sighting], str]) -> dict[tuple[str, str], list[Sighting]]:
-    groups: dict[tuple[str, str], list[Sighting]] = {}
+def _grouped(seen: list[Sighting], by: Callable[[Sighting], K]) -> dict[K, list[Sighting]]:
+    groups: dict[K, list[Sighting]] = {}
     for sighting in seen:
-        groups.setdefault((by(sighting), sighting.cause), []).append(sighting)
+        groups.setdefault(by(sighting), []).append(sighting)
     return groups

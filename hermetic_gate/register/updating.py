@@ -14,10 +14,10 @@ from hermetic_gate.register.store import NAME, change_register
 def record(root: Path, results: Sequence[Result], known: Sequence[Entry] | None = None) -> list[Entry]:
     """Returns the entries that are new or changed. If `known` has no news, the file is not even opened."""
     seen = [each for result in results for each in (*sightings(result), *disagreements(root, result))]
-    tests, today = [test.id for result in results for test in result.tests], datetime.date.today()
-    if known is not None and with_news(known, seen, tests, today) == list(known):
+    today = datetime.date.today()
+    if known is not None and with_news(known, seen, results, today) == list(known):
         return []
-    return change_register(root, lambda entries: with_news(entries, seen, tests, today))
+    return change_register(root, lambda entries: with_news(entries, seen, results, today))
 
 
 def describe(news: Sequence[Entry]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hermetic_gate.model.events import Found, Hang
 from hermetic_gate.model.findings import GRANTED, NOTE, TOLERATED, VIOLATION
-from hermetic_gate.model.gaps import QUARANTINED, Gap
+from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 from hermetic_gate.reports.console import plain
@@ -145,14 +145,18 @@ def _gaps(gaps: list[Gap], everything: bool) -> list[Item]:
     groups: dict[tuple[str, str, str], list[Gap]] = {}
     for gap in gaps:
         if everything or not gap.accepted or gap.cause == QUARANTINED:
-            reason = gap.id if gap.cause == QUARANTINED else gap.reason.partition("; to run it")[0]
+            reason = gap.id if gap.cause == QUARANTINED else gap.reason.removesuffix(gap.remedy)
             groups.setdefault((gap.cause, reason, (gap.accepted and gap.disposition) or ""), []).append(gap)
     ordered = sorted(groups.values(), key=lambda group: (group[0].accepted, -len(group)))
     width = len(str(max(map(len, ordered), default=0)))
     items = []
     for group in ordered:
         first, reason = group[0], group[0].reason or "no reason was given"
-        what = reason if len(group) > 1 or first.id == "run" else f"{plain(first.id, 200)} ({reason})"
+        what = (
+            reason
+            if len(group) > 1 or first.id == RUN or first.cause == "status-unexplained"
+            else f"{plain(first.id, 200)} ({reason})"
+        )
         what += f" [{first.kind}]" if first.kind and first.kind != "other" else ""
         what += f", until {first.recheck}: {first.note}" if first.accepted and first.recheck else ""
         if denial := next((gap.after_denial for gap in group if gap.after_denial), None):
@@ -168,6 +172,8 @@ def _notes(result: Result) -> list[Item]:
     texts = [notice.text for notice in ledger.notices if not notice.warning]
     if result.verdict == "unconfirmed" and any(not gap.accepted and gap.kind for gap in result.unconfirmed):
         texts.append("mend the skips, or accept them: gate register accept SELECTOR|--all --note TEXT")
+    if any(gap.cause == "status-unexplained" and not gap.accepted for gap in result.unconfirmed):
+        texts.append("if no step was left out: gate register accept command --note 'all steps ran'")
     if ledger.proof and result.verdict == "passed":
         because = ledger.proof.withheld_because
         if because is None or not because.startswith("`command`"):

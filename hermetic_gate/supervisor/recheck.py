@@ -8,7 +8,7 @@ from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.verdict import Result
-from hermetic_gate.register.entries import Entry, Index
+from hermetic_gate.register.entries import Entry
 from hermetic_gate.register.rates import wilson_interval
 from hermetic_gate.supervisor.request import Request
 from hermetic_gate.supervisor.run import run_and_report
@@ -30,11 +30,11 @@ class Measure:
 
 def recheck(
     request: Request, entries: Sequence[Entry], runs: int, advance: Callable[[], None]
-) -> tuple[dict[tuple[str, str], Measure], Result]:
+) -> tuple[dict[tuple[str, str, str], Measure], Result]:
     """Returns each entry's measure by its key, and the last result. Ctrl-C ends it early and keeps the counts."""
-    index, measures = Index(entries), {entry.key: Measure() for entry in entries}
+    measures = {entry.key: Measure() for entry in entries}
     request = request._replace(
-        quiet=True, writes_register=False, register=(), wanted=lambda test: bool(index.picking(test))
+        quiet=True, writes_register=False, register=(), only=[entry.verification for entry in entries]
     )
     for _ in range(runs):
         with tempfile.TemporaryDirectory(prefix="gate-recheck-") as folder:

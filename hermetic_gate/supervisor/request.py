@@ -18,7 +18,7 @@ class Request(NamedTuple):
     register: Sequence[Entry] = ()
     writes_register: bool = True
     quiet: bool = False  # one of many: the output goes only to the log, and `.gate/latest` stays as it is
-    wanted: Callable[[str], bool] | None = None  # the tests to run, if not all
+    only: Sequence[str] | None = None  # selectors of the tests to run, if not all
     checkout: Checkout | None = None  # shown in place of the work tree
     other_trees: Sequence[Path] = ()  # work trees of the repository that no code may come from
     mounts: Sequence[Mount] = ()  # laid over the jail's files

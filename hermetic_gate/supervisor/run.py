@@ -8,28 +8,26 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate import __version__
+from hermetic_gate.engine.execute import execute
+from hermetic_gate.engine.signals import Signals
 from hermetic_gate.jail.environment import named_variables
-from hermetic_gate.jail.plan import missing_guarantees, prepare
-from hermetic_gate.jail.scratch import scratch_folder
+from hermetic_gate.job import Job
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
-from hermetic_gate.model.errors import Refusal, UsageError
+from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.masking import mask_arguments, secret_values
-from hermetic_gate.model.review import review
 from hermetic_gate.model.settings import as_record
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
 from hermetic_gate.project.machine import machine_class
-from hermetic_gate.register.standing import standing
+from hermetic_gate.record.journal import Journal
+from hermetic_gate.register.excusing import excuse
 from hermetic_gate.register.updating import describe, record
 from hermetic_gate.reports.console import has_colour, say
 from hermetic_gate.reports.formats import write_reports
 from hermetic_gate.reports.summary import summarise
-from hermetic_gate.supervisor.context import Context
-from hermetic_gate.supervisor.journal import Journal
+from hermetic_gate.supervisor.context import _moved
 from hermetic_gate.supervisor.request import Request
-from hermetic_gate.supervisor.round import Round
-from hermetic_gate.supervisor.signals import Signals
 
 
 class Finished(NamedTuple):
@@ -45,15 +43,7 @@ def run_and_report(request: Request) -> Finished:
         contextlib.closing(Journal(project.root, settings.results, is_latest=not request.quiet)) as journal,
     ):
         _begin(request, journal)
-        context = Context(request, journal, loop, signals)
-        try:
-            _check_prerequisites(context)
-            _play_rounds(context)
-            _review_rules(context)
-        except Refusal as refusal:
-            journal.add(events.Refused(refusal.cause, refusal.remedy, refusal.exit_code))
-        if signals.caught:
-            journal.add(events.Interrupted(signals.caught[0]))
+        execute(_job(request), journal, loop, signals)
         result = conclude(request, journal)
     if not request.quiet:
         runs.prune(project.root, settings.keep_runs)
@@ -91,72 +81,41 @@ def _begin(request: Request, journal: Journal) -> None:
         if settings.isolation != "namespaces":
             reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
             journal.add(events.GuaranteeMissing("commit", reason))
-    if request.schedule is not None:
-        journal.add(events.Scheduled([fault._asdict() for fault in request.schedule]))
     if journal.remark:
         journal.add(events.Notice(journal.remark))
-    for name, reason in missing_guarantees(settings.isolation).items():
-        journal.add(events.GuaranteeMissing(name, reason))
 
 
-def _check_prerequisites(context: Context) -> None:
-    if not context.settings.require:
-        return
-    from hermetic_gate.supervisor.prerequisites import find_missing
-
-    with scratch_folder(context.project.tree) as scratch:
-        plan = prepare(context.project, context.settings, scratch, context.request.checkout)
-        missing = find_missing(plan, str(context.project.root), context.settings.require)
-    for name, reason in missing.items():
-        context.journal.add(events.Unconfirmed(name, "missing-prerequisite", reason))
-    if missing:
-        raise Refusal(
-            "; ".join(missing.values()), "Provide it, or drop it from --require or the `require` setting."
-        )
-
-
-def _play_rounds(context: Context) -> None:
-    selection, retries = context.selection, context.settings.retries
-    while True:
-        had_casualty = Round(context).play()
-        if context.is_cut_short:
-            return
-        if had_casualty and (left := selection.to_resume()) is not None:
-            context.tell(
-                f"pytest is gone; running the {sum(map(len, left.values()))} tests that it did not reach"
-            )
-        elif retries and (left := selection.to_retry()) is not None:
-            retries -= 1
-            count = sum(map(len, left.values()))
-            context.tell(f"retrying {f'{count} of the tests' if count else 'the command'} in a fresh jail")
-        else:
-            return
-        selection.begin_round(left)
-
-
-def _review_rules(context: Context) -> None:
-    def source_of(file: str) -> str:
-        try:
-            return (context.project.root / file).read_text(errors="replace")
-        except (OSError, ValueError):
-            return ""
-
-    settings = context.settings
-    if settings.allow_egress or settings.blackhole or settings.tolerate:
-        ran = context.owners.names()
-        for notice in review(context.policy, context.selection.known | ran, ran, source_of):
-            context.journal.add(notice)
+def _job(request: Request) -> Job:
+    project, settings, checkout = request.project, request.settings, request.checkout
+    if checkout and settings.isolation != "namespaces":
+        project = _moved(project, checkout)
+    machine = machine_class(settings.machine_class)
+    quarantined = [
+        entry.verification
+        for entry in request.register
+        if entry.disposition == "quarantined" and entry.holds_on(machine)
+    ]
+    return Job(
+        project,
+        settings,
+        dict(os.environ),
+        quarantined,
+        request.only,
+        checkout,
+        request.other_trees,
+        request.mounts,
+        request.schedule,
+        request.quiet,
+    )
 
 
 def conclude(request: Request, journal: Journal) -> Result:
     journal.add(events.RunEnded())
-    result = judge(journal.ledger)
-    if request.register and result.verdict != "refused":
-        for event in standing(request.register, result, datetime.date.today()):
-            journal.add(event)
-        result = judge(journal.ledger) if journal.ledger.dispositions else result
+    result = excuse(request.register, judge(journal.ledger), journal.add, datetime.date.today())
     for event in request.conclude(result):  # before the register's news makes the tree dirty
         journal.add(event)
+        if not isinstance(event, events.Proof | events.Notice):
+            result = judge(journal.ledger)
     if request.writes_register and result.verdict != "refused":
         try:
             if news := record(request.project.root, [result], request.register):

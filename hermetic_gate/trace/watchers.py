@@ -8,11 +8,12 @@ import errno
 import os
 import random
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hermetic_gate.jail.view import View
 from hermetic_gate.linux import ptrace
 from hermetic_gate.linux.ptrace import Call
+from hermetic_gate.model.terms import Category
 from hermetic_gate.trace.filters import CHANGES, OPENS, WALL_CLOCKS
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import AtExit, Tracer
@@ -28,20 +29,20 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _OF_NO_INTEREST = ("/dev/", "/proc/", "/sys/", "/tmp/pytest-of-")
 
 
-class Sighting(NamedTuple):
+class TracedCall(NamedTuple):
     tracee: Tracee
-    category: str
+    category: Category | Literal["ptrace"]
     target: str
     syscall: str
     change: str = ""
 
 
 class Watchers:
-    def __init__(self, tracer: Tracer, watched: Collection[str], is_runner: Callable[[Tracee], bool]) -> None:
-        self.seen: collections.deque[Sighting] = collections.deque()
+    def __init__(self, tracer: Tracer, watched: Collection[str], is_worker: Callable[[Tracee], bool]) -> None:
+        self.seen: collections.deque[TracedCall] = collections.deque()
         self._tracer = tracer
         self._watched = watched
-        self._is_runner = is_runner
+        self._is_worker = is_worker
         self._stream_name: Callable[[Tracee], str] | None = None
         self._streams: dict[Tracee, random.Random] = {}
         tracer.on_exec.append(self._exec)
@@ -70,9 +71,9 @@ class Watchers:
         vector = tracee.auxiliary_vector(call.stack) if self._watched else {}
         if "exec" in self._watched and _AT_EXECFN in vector:
             self.seen.append(
-                Sighting(tracee, "exec", tracee.path(tid, None, vector[_AT_EXECFN][1]), "execve")
+                TracedCall(tracee, "exec", tracee.path(tid, None, vector[_AT_EXECFN][1]), "execve")
             )
-        if self._is_runner(tracee):
+        if self._is_worker(tracee):
             return
         # A program that finds no vDSO asks the kernel, where the filter sees it.
         if ("clock" in self._watched or "rand" in self._watched) and _AT_SYSINFO_EHDR in vector:
@@ -81,16 +82,16 @@ class Watchers:
             tracee.write(vector[_AT_RANDOM][1], self._random_bytes(tracee, 16))
 
     def _ptrace(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
-        self.seen.append(Sighting(tracee, "ptrace", "", name))
+        self.seen.append(TracedCall(tracee, "ptrace", "", name))
 
     def _clock(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
-        if not self._is_runner(tracee):
+        if not self._is_worker(tracee):
             clock = WALL_CLOCKS[call.arguments[0] & 0xFFFFFFFF if name == "clock_gettime" else 0]
-            self.seen.append(Sighting(tracee, "clock", clock, name))
+            self.seen.append(TracedCall(tracee, "clock", clock, name))
 
     def _getrandom(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
         address, size, flags = call.arguments[:3]
-        if size and not self._is_runner(tracee):
+        if size and not self._is_worker(tracee):
             if (size, flags & 0xFFFFFFFF) not in _START_UP:
                 self._note_randomness(tracee, name, name)
             if self._stream_name:
@@ -98,7 +99,7 @@ class Watchers:
                 ptrace.skip_call(tid, len(data))
 
     def _open_device(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
-        if not self._is_runner(tracee):
+        if not self._is_worker(tracee):
             path = tracee.read(call.arguments[OPENS[name][1]], 13).partition(b"\0")[0]
             if path in _DEVICES:
                 self._note_randomness(tracee, path.decode(), name)
@@ -119,7 +120,7 @@ class Watchers:
         tracee.draws[source] = tracee.draws.get(source, 0) + 1
         program = os.path.basename(os.readlink(f"/proc/{tracee.host_pid}/exe"))
         if tracee.draws[source] > _SEEDS_ITSELF.get(program.rstrip("0123456789."), 0):
-            self.seen.append(Sighting(tracee, "rand", source, syscall))
+            self.seen.append(TracedCall(tracee, "rand", source, syscall))
 
     def _random_bytes(self, tracee: Tracee, size: int) -> bytes:
         if tracee not in self._streams:
@@ -132,7 +133,7 @@ class Watchers:
         self._streams.pop(tracee, None)
 
     def _file(self, tid: int, tracee: Tracee, name: str, call: Call) -> AtExit | None:
-        if self._is_runner(tracee):
+        if self._is_worker(tracee):
             return None
         arguments = call.arguments
         places = CHANGES.get(name) or [OPENS[name][:2]]
@@ -147,11 +148,11 @@ class Watchers:
         def judge(result: int) -> None:
             for path in paths:
                 if writes and result == -(errno.EROFS if view else errno.EACCES):
-                    self.seen.append(Sighting(tracee, "fs", path, name, "refused"))
+                    self.seen.append(TracedCall(tracee, "fs", path, name, "refused"))
                 elif writes and result >= 0 and path in self._tracked:
-                    self.seen.append(Sighting(tracee, "fs", path, name, "changed"))
+                    self.seen.append(TracedCall(tracee, "fs", path, name, "changed"))
                 elif not writes and result == -errno.ENOENT:
-                    self.seen.append(Sighting(tracee, "fs", path, name, "hidden"))
+                    self.seen.append(TracedCall(tracee, "fs", path, name, "hidden"))
 
         is_hidden = view and any(view.hides(path) and os.path.exists(path) for path in paths)
         return judge if paths and (writes or is_hidden) else None

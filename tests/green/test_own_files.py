@@ -14,8 +14,8 @@ from hermetic_gate.model.settings import Settings, as_record
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.project import runs
 from hermetic_gate.project.own_files import EVENTS, NAMES, OUTPUT, RECEIPT, REPORTS
+from hermetic_gate.record.journal import Journal
 from hermetic_gate.reports.formats import write_reports
-from hermetic_gate.supervisor.journal import Journal
 
 WAYS = ("replace", "overwrite", "append", "flip", "link", "dangling link", "hard link", "folder", "delete")
 acts = st.tuples(

@@ -2,7 +2,7 @@
 
 import json
 import types
-from typing import get_args, get_origin
+from typing import Literal, Union, get_args, get_origin
 from xml.etree import ElementTree
 
 from hypothesis import example, given
@@ -48,7 +48,11 @@ USUAL = {"status": STATUSES, "category": CATEGORIES, "outcome": OUTCOMES}
 
 
 def of_type(kind):
-    if isinstance(kind, types.UnionType):
+    if get_origin(kind) is Literal:
+        return st.sampled_from(get_args(kind)) | texts
+    if kind == dict[str, str]:
+        return st.dictionaries(texts, texts, max_size=2)
+    if get_origin(kind) in (types.UnionType, Union):
         return st.one_of(*map(of_type, get_args(kind)))
     if get_origin(kind) is list:
         return st.lists(of_type(*get_args(kind)), max_size=3)

@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 import pytest
 
 from . import stand_in
-from .faults import DEFAULT_RATE, NO_FAULT, Faults, known_faults
+from .decisions import DEFAULT_RATE, NO_FAULT, known_faults
+from .faults import Faults
 from .serving import Server
 
 _MISBEHAVIOURS = ("exit", "slow", "hang", "truncate", "orphan")

@@ -1,63 +1,26 @@
-"""The seeded source of every fault.
-
-A decision is a hash of the seed, the owner, the name and how often that name has been asked. So no other
-test, worker or name can move it.
-"""
+"""The faults that a test can ask for."""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import json
-import threading
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import pytest
 
 from .. import LINK
-
-if TYPE_CHECKING:
-    from .children import Child
-    from .fronts import Front
-    from .strikes import Strike
-
-T = TypeVar("T")
-
-DEFAULT_RATE = 0.25
-NO_FAULT = "none"
-
-_PLAIN = (str, int, float, bool, type(None))
-_LONGEST_LABEL = 80
+from .children import Child
+from .decisions import DEFAULT_RATE, Decisions
+from .fronts import Front
+from .strikes import Strike
 
 
-class Faults:
-    """One owner's stream of decisions. The first option of each is the happy path; the others are faults."""
+class Faults(Decisions):
+    """One owner's decisions, and the signals and fronts that act on them."""
 
     def __init__(self, owner: str, link: Any = None) -> None:
-        welcome = link.welcome if link else {}
-        self.owner = owner
-        self.seed: int | None = welcome.get("seed")
-        self._link = link
-        self._forced: dict[tuple[str, int], int] | None = None
-        if welcome.get("schedule") is not None:
-            self._forced = {
-                (fault["name"], fault["number"]): fault["choice"]
-                for fault in welcome["schedule"]
-                if fault["owner"] == owner
-            }
-        self._asked: dict[str, int] = {}
-        self._declared: set[tuple[str, ...]] = set()
-        self._lock = threading.Lock()
+        super().__init__(owner, link)
         self._cleanup = contextlib.ExitStack()
-
-    def choose(self, name: str, options: Sequence[T], *, rate: float | None = None) -> T:
-        """Without a seed, the first option. `rate` is the chance of any other; by default all are as likely."""
-        if isinstance(options, (str, bytes)) or not isinstance(options, Sequence) or not options:
-            raise ValueError(f"the options of {name!r} must be a list that is not empty, not {options!r}")
-        labels = [_label(option, place) for place, option in enumerate(options)]
-        self.declare(name, labels[1:], rate, expected=False)
-        return options[int(self.decide(name, labels, rate)["choice"])]
 
     def signal(
         self,
@@ -70,8 +33,6 @@ class Faults:
         rate: float = 0.5,
     ) -> Strike:
         """Perhaps send a child KILL (crash) or TERM (cancel): when it prints one of `after`, or else in time."""
-        from .strikes import Strike
-
         strike = Strike(self, child, faults, within, after, name, rate)
         self._cleanup.callback(strike.close)
         return strike
@@ -86,52 +47,12 @@ class Faults:
         rate: float = DEFAULT_RATE,
     ) -> Front:
         """A loopback port that leads to `target`, and may meet each connection with a fault."""
-        from .fronts import Front
-
         front = Front(self, target, faults, delay, name, rate)
         self._cleanup.callback(front.close)
         return front
 
     def close(self) -> None:
         self._cleanup.close()
-
-    def declare(self, name: str, faults: Sequence[str], rate: float | None, expected: bool = True) -> None:
-        if not isinstance(name, str) or not name:
-            raise ValueError(f"a decision needs a name, not {name!r}")
-        if rate is not None and not 0 <= rate <= 1:
-            raise ValueError(f"the rate of {name!r} must be from 0 to 1, not {rate!r}")
-        if faults and (name, *faults) not in self._declared:
-            self._declared.add((name, *faults))
-            self._send("fault-declared", owner=self.owner, name=name, faults=list(faults), expected=expected)
-
-    def decide(
-        self, name: str, labels: Sequence[str], rate: float | None, source: str = "", fired: bool = True
-    ) -> dict[str, Any]:
-        """`source` is the name that the faults were declared under. One that is not `fired` needs `confirm`."""
-        with self._lock:
-            number = self._asked[name] = self._asked.get(name, 0) + 1
-        choice = self._draw(name, number, len(labels), rate)
-        decision = {"owner": self.owner, "name": name, "number": number, "choice": choice}
-        decision.update(label=labels[choice], source=source or name, fired=fired and choice > 0)
-        self._send("decided", **decision)
-        return decision
-
-    def confirm(self, decision: dict[str, Any]) -> None:
-        self._send("decided", **{**decision, "fired": True})
-
-    def _draw(self, name: str, number: int, count: int, rate: float | None) -> int:
-        if self._forced is not None:
-            choice = self._forced.get((name, number), 0)
-            return choice if 0 <= choice < count else 0
-        if self.seed is None or count == 1:
-            return 0
-        digest = hashlib.sha256(json.dumps([self.seed, self.owner, name, number]).encode()).digest()
-        whether, which = int.from_bytes(digest[:6], "big") / 2**48, int.from_bytes(digest[8:16], "big")
-        return 1 + which % (count - 1) if whether < (1 - 1 / count if rate is None else rate) else 0
-
-    def _send(self, event: str, **fields: object) -> None:
-        if self._link:
-            self._link.send(event, **fields)
 
 
 def faults_for(request: pytest.FixtureRequest) -> Faults:
@@ -142,19 +63,3 @@ def faults_for(request: pytest.FixtureRequest) -> Faults:
     faults = Faults(ownership.current.name if ownership else request.node.nodeid, link)
     request.addfinalizer(faults.close)
     return faults
-
-
-def known_faults(faults: Iterable[str], known: Sequence[str]) -> list[str]:
-    names = [faults] if isinstance(faults, str) else list(faults)
-    for name in names:
-        if name not in known:
-            raise ValueError(f"{name!r} is not one of the faults {', '.join(known)}")
-    return names
-
-
-def _label(option: object, place: int) -> str:
-    """The same in every process, which the default `repr` of an object is not."""
-    if isinstance(option, _PLAIN):
-        return str(option)[:_LONGEST_LABEL]
-    name = getattr(option, "__name__", None) or getattr(option, "name", None)
-    return name[:_LONGEST_LABEL] if isinstance(name, str) else f"option {place}"

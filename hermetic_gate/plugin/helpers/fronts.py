@@ -8,7 +8,7 @@ import struct
 from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
-from .faults import NO_FAULT, Faults, known_faults
+from .decisions import NO_FAULT, Decisions, known_faults
 from .serving import Server
 
 _FAULTS = ("refuse", "delay", "reset", "5xx")
@@ -23,7 +23,7 @@ class Front:
 
     def __init__(
         self,
-        stream: Faults,
+        stream: Decisions,
         target: str | tuple[str, int],
         faults: Sequence[str],
         delay: float,

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Sequence
 
 from .children import Child
-from .faults import NO_FAULT, Faults, known_faults
+from .decisions import NO_FAULT, Decisions, known_faults
 
 _SIGNALS = {"crash": signal.SIGKILL, "cancel": signal.SIGTERM, "interrupt": signal.SIGINT}
 _STEPS = 10  # moments in the span of time
@@ -21,7 +21,7 @@ class Strike:
 
     def __init__(
         self,
-        stream: Faults,
+        stream: Decisions,
         child: Child,
         faults: Sequence[str],
         within: float,

@@ -115,16 +115,16 @@ def _attempts(result: Result, numbers: dict[str, int], texts: _Texts) -> list[in
     rows: list[int] = []
     for group in (enumerate(test.attempts for test in result.tests), unfinished):
         for number, attempts in group:
-            for outcome, seconds, message, detail, _, _, round_number, began, worker in attempts:
+            for attempt in attempts:
                 rows += (
                     number,
-                    _OUTCOMES[outcome],
-                    -1 if began is None else round(began * _TICKS),
-                    round(seconds * _TICKS),
-                    texts.line(worker),
-                    round_number,
-                    texts.block(message) if message else 0,
-                    texts.block(detail) if detail else 0,
+                    _OUTCOMES[attempt.outcome],
+                    -1 if attempt.began is None else round(attempt.began * _TICKS),
+                    round(attempt.seconds * _TICKS),
+                    texts.line(attempt.worker),
+                    attempt.round,
+                    texts.block(attempt.message) if attempt.message else 0,
+                    texts.block(attempt.detail) if attempt.detail else 0,
                 )
     return rows
 

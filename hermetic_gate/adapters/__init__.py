@@ -1,0 +1,1 @@
+"""gate's side of each runner."""

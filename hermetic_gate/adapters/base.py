@@ -1,0 +1,99 @@
+"""An adapter is gate's side of one runner. Every adapter attaches to every round, since make may start any."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from hermetic_gate.adapters.facts import Facts
+from hermetic_gate.adapters.lines import Lines
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.processes import Processes
+from hermetic_gate.jail.view import Mount
+from hermetic_gate.job import Job
+from hermetic_gate.loop import Loop
+from hermetic_gate.model import events
+from hermetic_gate.model.ledger import Ledger, Recorder
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.owners import Owners
+from hermetic_gate.model.policy import Policy
+from hermetic_gate.model.selection import Selection
+
+
+class Launch(NamedTuple):
+    """What an adapter adds to the jail, for its runner to report."""
+
+    variables: Mapping[str, str] = {}
+    mounts: Sequence[Mount] = ()
+
+
+class Tap(NamedTuple):
+    """What an adapter may read of a round, and where it tells what it learns."""
+
+    loop: Loop
+    processes: Processes
+    signal: Callable[[list[int], int], None]  # sends these processes this signal
+    lines: Lines
+    ledger: Ledger
+    owners: Owners
+    policy: Policy
+    selection: Selection
+    worker_numbers: Iterator[int]
+    facts: Facts
+    record: Recorder
+
+
+class Adapter:
+    """One is made for each round, and its methods are called in this order. Override those that the runner needs."""
+
+    def __init__(self, job: Job, plan: Plan) -> None:
+        self.job = job
+        self.plan = plan
+
+    def prepare(self) -> Launch:
+        """Before the jail is built. Files may go into `plan.scratch.gate`, which is `plan.gate_folder` inside."""
+        return Launch()
+
+    def attach(self, tap: Tap) -> None:
+        """The jail is built, and the command is about to start."""
+        self.tap = tap
+
+    def command_started(self, pid: int) -> None:
+        pass
+
+    def drain(self) -> None:
+        """Tell all that the runner has said so far. This comes before an owner is blamed or a limit is enforced."""
+
+    def collect_stacks(self, workers: Sequence[int], then: Callable[[str], None]) -> None:
+        """Of those workers that are this adapter's, which are to hold still until `interrupt`."""
+        then("")
+
+    def interrupt(self, worker: int, message: str | None) -> None:
+        """Fail the worker's test with the message. With none, let it go on. One that does not is killed."""
+
+    def command_ended(self, code: int) -> None:
+        """By itself. The code is negative after death by a signal."""
+
+    def finish(self, is_cut_short: bool) -> None:
+        """Nothing runs any more, and all output has been heard. Record what is left to record."""
+
+    def close(self) -> None:
+        pass
+
+    def record_session(
+        self,
+        runner: str,
+        tests: Iterable[events.TestFinished],
+        usual_statuses: Sequence[int],
+        is_command: bool,
+    ) -> None:
+        """For a runner whose results are read at its end, and that gate cannot make exit 0.
+
+        `usual_statuses` are those that it gives when tests fail. `is_command` says that the command is
+        the runner itself, and that it left out no test: only then can a quarantine excuse that status.
+        """
+        session, has_failed = self.tap.selection.session_for(runner), False
+        self.tap.record(events.SessionStarted(session))
+        for test in tests:
+            self.tap.record(test._replace(session=session))
+            has_failed |= test.outcome in FAILING and not test.retried
+        statuses = list(usual_statuses) if has_failed else []
+        self.tap.record(events.SessionFinished(session, 0, False, 0, statuses, is_command))

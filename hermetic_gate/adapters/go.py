@@ -1,0 +1,164 @@
+"""Read `go test -json` from the command's output."""
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from hermetic_gate.adapters.base import Adapter, Tap
+from hermetic_gate.model import events
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.terms import Outcome
+
+_SIGNS = (b'"Action":"', b"\t(cached)", b" failed]")
+_STOPS_EARLY = re.compile(r"(^|\s)--?(test\.)?failfast(=true)?(\s|$)")
+_CACHED = re.compile(r"ok\s+(\S+)\t\(cached\)")
+_NOT_BUILT = re.compile(r"FAIL\t(\S+) \[((build|setup) failed)\]")  # before Go 1.24 this is not JSON
+# Before Go 1.20, the end of a test is no event if the test's last line had no newline.
+_RUN_ON_ENDING = re.compile(r".--- (PASS|FAIL|SKIP): (\S+) \(")
+_FRAMING = re.compile(r"\s*(=== (RUN|PAUSE|CONT|NAME)|--- (PASS|FAIL|SKIP))")
+_PLACE = re.compile(r"^\S+\.go:\d+: ")
+_OUTCOMES: dict[str, Outcome] = {"pass": "passed", "bench": "passed", "fail": "failed", "skip": "skipped"}
+_MOST_LINES = 200
+_FROM_THE_CACHE = "go test answered from its cache, so it did not run in this jail; pass -count=1"
+
+
+class GoAdapter(Adapter):
+    def attach(self, tap: Tap) -> None:
+        super().attach(tap)
+        self._tests = GoTests()
+        tap.lines.listen(_SIGNS, self._hear)
+
+    def finish(self, is_cut_short: bool) -> None:
+        ledger = self.tap.ledger
+        unfinished: Outcome = "crashed"
+        if is_cut_short:
+            unfinished = "timed-out" if ledger.timed_out else "not-run"
+        known = {
+            test for each in ledger.sessions.values() for test, attempts in each.attempts.items() if attempts
+        }
+        # A later round finds the tests that have passed in Go's cache.
+        tests = [
+            each for each in self._tests.results(unfinished) if each.cause != "cached" or each.id not in known
+        ]
+        if self._tests.has_results and (tests or not ledger.sessions):
+            is_command = is_go_test(self.plan.command, self.plan.environ.get("GOFLAGS", ""))
+            self.record_session("go test", tests, [1], is_command)
+        for gap in self._tests.gaps():
+            if not gap.filled or gap._replace(filled=False) in ledger.unconfirmed:
+                self.tap.record(gap)
+
+    def _hear(self, lines: list[bytes]) -> None:
+        if not self.tap.owners.worker_pids:  # or else another runner's test has printed them
+            self._tests.feed(lines)
+
+
+def is_go_test(command: Sequence[str], flags: str) -> bool:
+    """One that runs all its tests, whatever fails."""
+    program, *arguments = command
+    words = arguments[2:] if arguments[:1] == ["-C"] else arguments
+    is_runner = os.path.basename(program) == "go" and words[:1] == ["test"]
+    return is_runner and not _STOPS_EARLY.search(" ".join((*arguments, flags)))
+
+
+class _Package:
+    def __init__(self) -> None:
+        self.output: dict[str | None, list[str]] = {}
+        self.endings: list[tuple[str, Outcome, float]] = []
+        self.running: dict[str, Outcome | None] = {}  # with the outcome that only its output gave
+        self.verdict: str | None = None
+        self.is_cached = False
+        self.reached_its_end = False
+
+
+class GoTests:
+    def __init__(self) -> None:
+        self._packages: dict[str, _Package] = {}
+        self._cached_without_json: list[str] = []
+        self._not_built: dict[str, str] = {}
+
+    def feed(self, lines: Iterable[bytes]) -> None:
+        for line in lines:
+            if line.startswith(b"{"):
+                with contextlib.suppress(ValueError, KeyError, TypeError, RecursionError):
+                    self._take(json.loads(line))
+            elif cached := _CACHED.match(line.decode(errors="replace")):
+                self._cached_without_json.append(cached[1])
+            elif broken := _NOT_BUILT.match(line.decode(errors="replace")):
+                self._not_built[broken[1]] = broken[2]
+
+    @property
+    def has_results(self) -> bool:
+        return bool(self._packages)
+
+    def gaps(self) -> Iterator[events.Unconfirmed]:
+        """A panic or an exit ends the package, and Go does not say which tests were still to come."""
+        for name in self._cached_without_json:
+            yield events.Unconfirmed(name, "cached", _FROM_THE_CACHE)
+        for name, package in self._packages.items():
+            gap = events.Unconfirmed(
+                name, "not-run", "the package stopped early, so any later test did not run"
+            )
+            if package.reached_its_end:
+                yield gap._replace(filled=True)
+            elif package.verdict == "fail" and (package.endings or package.running):
+                yield gap
+
+    def results(self, unfinished: Outcome) -> Iterator[events.TestFinished]:
+        """`unfinished` is the outcome of a test that began and never ended."""
+        for name, package in self._packages.items():
+            yield from _results(name, package, unfinished)
+        for name, why in self._not_built.items():
+            if name not in self._packages or self._packages[name].verdict is None:
+                yield events.TestFinished(0, name, "error", 0.0, why)
+
+    def _take(self, record: dict[str, Any]) -> None:
+        action, test = record["Action"], record.get("Test") and str(record["Test"])
+        name = str(record.get("Package") or record["ImportPath"].split(" ")[0])
+        package = self._packages.setdefault(name, _Package())
+        if action in ("output", "build-output"):
+            text = str(record["Output"])[:2000]
+            package.is_cached |= not test and _CACHED.match(text) is not None
+            package.reached_its_end |= text in ("PASS\n", "FAIL\n")
+            if (ending := _RUN_ON_ENDING.search(text)) and ending[2] in package.running:
+                package.running[ending[2]] = _OUTCOMES[ending[1].lower()]
+            if not _FRAMING.match(text):
+                lines = package.output.setdefault(test, [])
+                lines[_MOST_LINES:] = [text]
+        elif action == "run" and test:
+            package.running[test] = None
+        elif action in _OUTCOMES and test:
+            package.running.pop(test, None)
+            package.endings.append((test, _OUTCOMES[action], float(record.get("Elapsed", 0))))
+            if action == "pass":
+                package.output.pop(test, None)
+        elif action in _OUTCOMES:
+            package.verdict = action
+
+
+def _results(name: str, package: _Package, unfinished: Outcome) -> Iterator[events.TestFinished]:
+    failed = (test for test, outcome, _ in package.endings if outcome in FAILING)
+    above_failures = {test[: slash.start()] for test in failed for slash in re.finditer("/", test)}
+
+    def finished(test: str | None, outcome: Outcome, seconds: float) -> events.TestFinished:
+        lines = package.output.get(test, []) if outcome != "passed" else []
+        message = _PLACE.sub("", lines[-1 if outcome == "skipped" else 0].strip()) if lines else ""
+        test_id = f"{name}::{test}" if test else name
+        if package.is_cached and outcome == "passed":
+            return events.TestFinished(0, test_id, "not-run", 0.0, _FROM_THE_CACHE, cause="cached")
+        # Go does not tell what a test logged from what it failed with, so any line may be a failure of its own.
+        through_subtests = outcome == "failed" and test in above_failures and not lines
+        result = events.TestFinished(0, test_id, outcome, seconds, message, "".join(lines))
+        return result._replace(through_subtests=through_subtests)
+
+    yield from (finished(*ending) for ending in package.endings)
+    for test, told in package.running.items():
+        panic = "".join(package.output.get(test, []) + package.output.get(None, []))
+        lost: Outcome = "timed-out" if "panic: test timed out" in panic else unfinished
+        # A benchmark has no end of its own.
+        yield finished(test, told or ("passed" if package.verdict == "pass" else lost), 0.0)
+    outcomes = {*(each[1] for each in package.endings), *package.running.values()}
+    if package.verdict == "fail" and outcomes <= {"passed", "skipped"}:
+        yield finished(None, "error", 0.0)

@@ -1,0 +1,129 @@
+"""Results from the JUnit files that the command wrote."""
+
+import contextlib
+import glob
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermetic_gate.adapters.base import Adapter, Tap
+from hermetic_gate.model import events
+from hermetic_gate.model.gaps import RUN
+
+# Commands that are a runner itself, with the statuses that each gives for failed tests.
+_RUNNERS = {
+    r"node (\S+ )*--test": (1,),
+    r"((npx|pnpm exec|yarn) )?(jest|vitest|playwright test)|(deno|bun) test|bats|gotestsum|rspec": (1,),
+    r"(python[\d.]* -m )?pytest": (1,),
+    r"phpunit": (1, 2),
+    r"ctest": (8,),
+    r"cargo(-nextest)? nextest (run|r) (\S+ )*--no-fail-fast": (100,),
+    r"mvnw? ((-\S+|clean) )*test( -\S+)*$": (1,),
+}
+_STOPS_EARLY = re.compile(
+    r" (-x|-b|--?fail-?fast|--(bail|maxfail|max-fail\w*|exitfirst|stop-on-\w+|abort))\b"
+)
+_OF_ANY_RUNNER = (1, 2, 3, 8, 42, 100, 101)
+
+Stamp = tuple[str, int, int, int]
+
+
+class JunitAdapter(Adapter):
+    def attach(self, tap: Tap) -> None:
+        super().attach(tap)
+        self._patterns = {each: _as_glob(self._on_host(each)) for each in self.job.settings.junit_from}
+        self._stale = {stamp for pattern in self._patterns.values() for stamp in _stamps(pattern)}
+
+    def finish(self, is_cut_short: bool) -> None:
+        if not self._patterns:
+            return
+        from hermetic_gate.adapters.junit_xml import read_report  # late, because the XML parser takes 5 ms
+
+        ledger, root = self.tap.ledger, Path(self._on_host(str(self.job.project.root)))
+        tests: list[events.TestFinished] = []
+        of_pytest: list[events.TestFinished] = []
+        gaps: list[events.Unconfirmed] = []
+        for file in self._fresh_files():
+            try:
+                report = read_report(file, root)
+            except ValueError as error:
+                gaps.append(
+                    events.Unconfirmed(RUN, "no-results", f"{os.path.basename(file)} cannot be read: {error}")
+                )
+            else:
+                tests += report.tests
+                of_pytest += report.of_pytest
+                gaps += report.gaps
+        tests += self._not_reported(of_pytest)
+        for gap in gaps:
+            self.tap.record(gap)
+        if tests or not (ledger.sessions or ledger.unconfirmed):
+            known = _statuses_of(self.plan.command, root)
+            failures = sum(
+                test.outcome in ("failed", "error") for test in tests
+            )  # some exit with their number
+            self.record_session(
+                "JUnit", tests, known or (*_OF_ANY_RUNNER, failures), bool(known) and not gaps
+            )
+
+    def _fresh_files(self) -> list[str]:
+        """A round that writes a file fills the gap of an earlier one that stopped before that step."""
+        ledger, files = self.tap.ledger, []
+        for spelled, pattern in self._patterns.items():
+            stamps = _stamps(pattern)
+            fresh = [stamp[0] for stamp in stamps if stamp not in self._stale]
+            reason = f"the command wrote no file that matches {os.path.relpath(spelled)}"
+            unwritten = events.Unconfirmed(RUN, "no-results", reason)
+            stale = unwritten._replace(reason=f"{reason}; what is there is from before")
+            if fresh:
+                for gap in ledger.unconfirmed.keys() & {unwritten, stale}:
+                    self.tap.record(gap._replace(filled=True))
+            elif ledger.round == 1:
+                self.tap.record(stale if stamps else unwritten)
+            files += fresh
+        return list(dict.fromkeys(files))
+
+    def _not_reported(self, of_pytest: list[events.TestFinished]) -> list[events.TestFinished]:
+        """pytest's own files count only for a pytest that the plugin did not reach."""
+        ledger = self.tap.ledger
+        reporting = [session for session in ledger.sessions.values() if session.runner]
+        if reporting and not ledger.plugin_missed:
+            return []
+        known = {test for session in reporting for test in session.attempts}
+        supplied = [test for test in of_pytest if test.id not in known]
+        if supplied and ledger.plugin_missed:
+            self.tap.record(events.PluginMissed(filled=True))
+        return supplied
+
+    def _on_host(self, path: str) -> str:
+        """The jail's /tmp is a scratch folder."""
+        return self.plan.view.on_host(path) if self.plan.isolation == "namespaces" else path
+
+
+def _statuses_of(command: Sequence[str], root: Path) -> tuple[int, ...]:
+    """None unless the command is a known runner that runs all its tests, whatever fails."""
+    line = " ".join((os.path.basename(command[0]), *command[1:]))
+    with contextlib.suppress(OSError):
+        if line.startswith("mvn") and b"<module>" in (root / "pom.xml").read_bytes():
+            return ()  # Maven leaves out the modules after one that fails
+    if _STOPS_EARLY.search(line):
+        return ()
+    return next((statuses for runner, statuses in _RUNNERS.items() if re.match(f"({runner})( |$)", line)), ())
+
+
+def _as_glob(path: str) -> str:
+    """The project's own path may hold characters of a glob."""
+    literal = next((folder for folder in Path(path).parents if folder.is_dir()), Path("/"))
+    return os.path.join(glob.escape(str(literal)), os.path.relpath(path, literal))
+
+
+def _stamps(pattern: str) -> list[Stamp]:
+    files = [pattern] if os.path.isfile(pattern) else glob.glob(pattern, recursive=True, include_hidden=True)
+    stamps = []
+    for file in sorted(files):
+        with contextlib.suppress(OSError):
+            if os.path.isfile(file):
+                status = os.stat(file)
+                stamps.append((file, status.st_ino, status.st_size, status.st_mtime_ns))
+    return stamps

@@ -1,0 +1,34 @@
+"""Tell a runner that a test has started. It is part of that test, and reports nothing."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from hermetic_gate.jail.processes import Processes
+
+# The command lines of processes that run nothing but tests.
+_RUNS_TESTS = re.compile(
+    r"""
+      (\S*/)?(python|pypy|coverage)\S*\ (\S+\ )*?(-m\ ?(unittest|nose2)|\S*manage\.py\ test)(\ |$)
+    | \S*\.test\ (\S+\ )*-test\.                   # Go
+    | \S*/deps/\w+-[0-9a-f]{16}(\ |$)              # cargo and nextest
+    | \S+\ \S*/bats-exec-test[ ]
+    | (\S*/)?node\ ((\S+\ )*--test|\S*/(jest|vitest|mocha)(\.m?js)?|\(vitest.*)(\ |$)
+    """,
+    re.VERBOSE,
+)
+
+
+def is_part_of_a_test(processes: Processes, pid: int) -> bool:
+    ancestors = list(processes.lineage(pid))[1:]
+    return any(_runs_tests(processes, each, processes.argv(each)) for each in ancestors)
+
+
+def _runs_tests(processes: Processes, pid: int, argv: Sequence[str]) -> bool:
+    if _RUNS_TESTS.match(" ".join(argv)):
+        return True
+    script = next((word for word in argv[1:] if not word.startswith("-")), "")
+    if not script.endswith(".py"):
+        return False
+    place = f"root{script}" if os.path.isabs(script) else f"cwd/{script}"
+    return re.search(r"^\s*unittest\.main\(", processes.read(pid, place), re.MULTILINE) is not None

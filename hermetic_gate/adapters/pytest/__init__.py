@@ -1,0 +1,1 @@
+"""The adapter that speaks to gate's pytest plugin."""

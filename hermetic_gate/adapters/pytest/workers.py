@@ -1,0 +1,71 @@
+"""The pytest processes that are connected, and how each ends."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.facts import WorkerGone
+from hermetic_gate.adapters.pytest.wire import Connection
+
+_EXIT_CODE = 52  # its field in /proc/PID/stat
+
+
+class Worker:
+    """A session's only process, its xdist controller, or one of its workers."""
+
+    def __init__(self, number: int, session: int, pid: int, connection: Connection) -> None:
+        self.number = number
+        self.session = session
+        self.pid = pid
+        self.connection = connection
+        self.pidfd: int | None = None
+        self.signal = 0  # makes it write its stacks, and ask whether its test is overdue
+        self.is_held = False  # its stacks were asked for, and the decision on its test is still to come
+        self.is_waiting = False  # for that decision
+        self.fails_with: str | None = None
+        self.is_exiting = False
+
+
+class Workers:
+    def __init__(self, tap: Tap, drain: Callable[[], None]) -> None:
+        self.live: dict[int, Worker] = {}
+        self.command_pid = 0  # init tells how that one ended
+        self._tap = tap
+        self._drain = drain
+
+    def add(self, session: int, pid: int, connection: Connection) -> Worker:
+        worker = Worker(next(self._tap.worker_numbers), session, pid, connection)
+        self.live[worker.number] = worker
+        with contextlib.suppress(AttributeError, OSError):  # this Python has no pidfd, or it has gone
+            if connection.pid:
+                worker.pidfd = os.pidfd_open(connection.pid)
+                self._tap.loop.watch(worker.pidfd, lambda: self._exited(worker))
+        return worker
+
+    def on(self, connection: Connection) -> Worker | None:
+        return next((worker for worker in self.live.values() if worker.connection is connection), None)
+
+    def command_ended(self, code: int) -> None:
+        for worker in list(self.live.values()):
+            if worker.pid == self.command_pid:
+                self.remove(worker, has_died=True, code=code)
+            elif worker.pidfd is None and not worker.is_exiting:
+                self.remove(worker, has_died=True)
+
+    def remove(self, worker: Worker, has_died: bool = False, code: int | None = None) -> None:
+        del self.live[worker.number]
+        if worker.pidfd is not None:
+            self._tap.loop.forget(worker.pidfd)
+            os.close(worker.pidfd)
+            worker.pidfd = None
+        self._tap.facts.tell(WorkerGone(worker.number, time.monotonic(), has_died, code))
+
+    def _exited(self, worker: Worker) -> None:
+        status = self._tap.processes.stat(worker.pid, _EXIT_CODE)  # there until its parent reaps it
+        self._drain()
+        if worker.pidfd is not None:
+            self._tap.loop.forget(worker.pidfd)
+        if worker.number in self.live and (status is not None or worker.pid != self.command_pid):
+            self.remove(worker, True, None if status is None else os.waitstatus_to_exitcode(status))

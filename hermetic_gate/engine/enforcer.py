@@ -1,0 +1,148 @@
+"""Give the tracker the adapters' facts and the time, and do what it decides."""
+
+import signal
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, assert_never, get_args
+
+from hermetic_gate.adapters import facts
+from hermetic_gate.adapters.base import Adapter, Tap
+from hermetic_gate.engine import tracker
+from hermetic_gate.engine.tracker import Tracker, Worker
+from hermetic_gate.loop import Timer
+from hermetic_gate.model import events
+from hermetic_gate.model.owners import SESSION, Owner
+from hermetic_gate.model.values import spell_duration
+from hermetic_gate.observers.diagnosis.snapshot import Process, take_snapshot
+from hermetic_gate.reports.console import plain
+
+if TYPE_CHECKING:
+    from hermetic_gate.observers.diagnosis.explaining import Diagnosis
+
+_KILL_PASSES, _BETWEEN_PASSES = 3, 0.05  # again and again, for what was being forked meanwhile
+_PROCESS_GROUP = 5  # its field in /proc/PID/stat
+
+
+class Enforcer:
+    def __init__(
+        self, tap: Tap, adapters: Sequence[Adapter], has_terminal: bool, tell: Callable[[str], None]
+    ) -> None:
+        settings = tap.policy.settings
+        self._tap = tap
+        self._adapters = adapters
+        self._tell = tell
+        self._tracker = Tracker(tap.owners, settings.test_timeout, settings.slow_after, has_terminal)
+        self._timer: Timer | None = None
+        for kind in get_args(facts.Progress):
+            tap.facts.listen(kind, self.handle)
+
+    def handle(self, fact: tracker.Input) -> None:
+        loop = self._tap.loop
+        for action in self._tracker.handle(fact, loop.now()):
+            self._perform(action)
+        # A timer that is early does no harm, so the one of an earlier test is left to run.
+        due = self._tracker.next_alarm()
+        if due is not None and (self._timer is None or due < self._timer.due):
+            if self._timer:
+                self._timer.cancel()
+            self._timer = loop.after(due - loop.now(), self._tick)
+
+    def drain(self) -> None:
+        for adapter in self._adapters:
+            adapter.drain()
+
+    def time_out_run(self, seconds: float) -> None:
+        workers, everyone = list(self._tracker.workers.values()), take_snapshot(self._tap.processes)
+        busy = {
+            each.pid: each.test.test if each.test else each.runner for each in workers if each.phase != "idle"
+        }
+        spawned = [program for worker in workers for program in worker.spawned]
+        diagnosis = self._explain(everyone, everyone, busy, spawned)
+        explanation, tree, stacks = diagnosis.explanation(), diagnosis.tree(), list[str]()
+        self._collect_stacks([worker.number for worker in workers], stacks.append)
+        self._tap.loop.run_until(lambda: stacks)
+        self._tap.record(hang := events.Hang(SESSION, "run", seconds, explanation, tree, stacks[0]))
+        self.handle(tracker.RunOverdue(hang, time.monotonic()))
+
+    def _tick(self) -> None:
+        self.drain()  # the worker may have moved on
+        self._timer = None
+        self.handle(tracker.Tick())
+
+    def _perform(self, action: tracker.Action) -> None:
+        match action:
+            case tracker.Emit():
+                self._tap.record(*action)
+            case tracker.Announce():
+                self._announce(self._tracker.workers[action.worker])
+            case tracker.Diagnose():
+                self._diagnose(self._tracker.workers[action.worker], action.hang)
+            case tracker.Interrupt():
+                for adapter in self._adapters:
+                    adapter.interrupt(*action)
+            case tracker.Kill():
+                self._tap.signal(action.pids, signal.SIGKILL)
+            case tracker.KillProcessesOf():
+                self._kill_processes_of(action.owners, _KILL_PASSES)
+            case tracker.Pause() if action.is_paused:
+                self._tap.loop.pause(("debugger", action.worker))
+                self._tell("time limits are paused while the debugger is open")
+            case tracker.Pause():
+                self._tap.loop.resume(("debugger", action.worker))
+            case _:
+                assert_never(action)
+
+    def _announce(self, worker: Worker) -> None:
+        what = worker.test.test if worker.test else f"{worker.runner}'s {worker.phase}"
+        so_far = spell_duration(self._tap.policy.settings.slow_after)
+        explanation = "; ".join(self._examine(worker).explanation())
+        self._tell(f"{plain(what, 300)} has taken {so_far} so far: {plain(explanation)}")
+
+    def _diagnose(self, worker: Worker, hang: events.Hang) -> None:
+        diagnosis = self._examine(worker)  # before a signal disturbs what it waits for
+        hang = hang._replace(explanation=diagnosis.explanation(), tree=diagnosis.tree())
+        if worker.phase == "collection" and worker.subject:
+            hang.explanation.append(f"{worker.runner} was collecting {worker.subject}")
+        self._collect_stacks(
+            [worker.number],
+            lambda stacks: self.handle(tracker.Diagnosed(worker.number, hang._replace(stacks=stacks))),
+        )
+
+    def _examine(self, worker: Worker) -> "Diagnosis":
+        owners, everyone = self._tap.owners, take_snapshot(self._tap.processes)
+        if worker.test is None:
+            suspects = [each for each in everyone if each.owner.worker == worker.number]
+        else:
+            own = {owners.tagged(worker.test.tag), owners.at(worker.number, time.monotonic())}
+            suspects = [each for each in everyone if each.owner in own]
+        subjects = {worker.pid: "the test" if worker.test else worker.runner}
+        return self._explain(everyone, suspects, subjects, worker.spawned)
+
+    def _explain(
+        self, everyone: list[Process], suspects: list[Process], subjects: dict[int, str], spawned: list[str]
+    ) -> "Diagnosis":
+        from hermetic_gate.observers.diagnosis.explaining import (
+            Diagnosis,  # late: a healthy run never needs it
+        )
+
+        return Diagnosis(self._tap.processes, everyone, suspects, subjects, spawned)
+
+    def _collect_stacks(self, workers: list[int], then: Callable[[str], None]) -> None:
+        parts: list[str] = []
+
+        def take(part: str) -> None:
+            parts.append(part)
+            if len(parts) == len(self._adapters):
+                then("\n".join(filter(None, parts)))
+
+        for adapter in self._adapters:
+            adapter.collect_stacks(workers, take)
+
+    def _kill_processes_of(self, owners: list[Owner], passes: int) -> None:
+        """With the groups that they lead."""
+        processes = self._tap.processes
+        if pids := processes.owned_by(set(owners).__contains__):
+            groups = [-pid for pid in pids if processes.stat(pid, _PROCESS_GROUP) == pid]
+            self._tap.signal([*groups, *pids], signal.SIGKILL)
+            if passes > 1:
+                self._tap.loop.after(_BETWEEN_PASSES, lambda: self._kill_processes_of(owners, passes - 1))

@@ -1,0 +1,91 @@
+"""Execute a job: check its prerequisites, and play rounds until none is called for."""
+
+import itertools
+
+from hermetic_gate.engine.prerequisites import find_missing
+from hermetic_gate.engine.round import Rounds
+from hermetic_gate.engine.signals import Signals
+from hermetic_gate.jail.plan import missing_guarantees
+from hermetic_gate.job import Job
+from hermetic_gate.loop import Loop
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.owners import Owners
+from hermetic_gate.model.policy import Policy
+from hermetic_gate.model.review import review
+from hermetic_gate.model.rounds import Rerun, next_round
+from hermetic_gate.model.selection import Selection
+from hermetic_gate.model.tally import Tally
+from hermetic_gate.record.journal import Journal
+
+
+def execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
+    """All that it learns goes into the journal. It writes no register, proof or report."""
+    settings = job.settings
+    if job.schedule is not None:
+        journal.add(events.Scheduled([fault._asdict() for fault in job.schedule]))
+    for name, reason in missing_guarantees(settings.isolation).items():
+        journal.add(events.GuaranteeMissing(name, reason))
+    policy = Policy(settings)
+    rounds = Rounds(
+        job=job,
+        journal=journal,
+        loop=loop,
+        signals=signals,
+        owners=Owners(),
+        policy=policy,
+        tally=Tally(policy, journal.add),
+        selection=Selection(journal.ledger, settings.shard, job.only, job.quarantined),
+        worker_numbers=itertools.count(1),
+        deadline=loop.now() + settings.timeout,
+    )
+    try:
+        _check_prerequisites(job, journal)
+        _play_all(rounds)
+        _review_rules(rounds)
+    except Refusal as refusal:
+        journal.add(events.Refused(refusal.cause, refusal.remedy, refusal.exit_code))
+    if signals.caught:
+        journal.add(events.Interrupted(signals.caught[0]))
+
+
+def _check_prerequisites(job: Job, journal: Journal) -> None:
+    missing = find_missing(job) if job.settings.require else {}
+    for name, reason in missing.items():
+        journal.add(events.Unconfirmed(name, "missing-prerequisite", reason))
+    if missing:
+        remedy = "Provide it, or drop it from --require or the `require` setting."
+        raise Refusal("; ".join(missing.values()), remedy)
+
+
+def _play_all(rounds: Rounds) -> None:
+    rerun: Rerun | None = None
+    retries_left = rounds.job.settings.retries
+    while True:
+        rounds.selection.begin_round(rerun, retries_left)
+        rounds.play()
+        if rounds.is_cut_short:
+            return
+        rerun = next_round(rounds.journal.ledger, rerun, retries_left, rounds.selection.is_quarantined)
+        if rerun is None:
+            return
+        if rerun.is_retry:
+            retries_left -= 1
+            what = f"{rerun.tests_due} of the tests" if rerun.tests_due else "the command"
+            rounds.tell(f"retrying {what} in a fresh jail")
+        else:
+            rounds.tell(f"pytest is gone; running the {rerun.tests_due} tests that it did not reach")
+
+
+def _review_rules(rounds: Rounds) -> None:
+    def source_of(file: str) -> str:
+        try:
+            return (rounds.job.project.root / file).read_text(errors="replace")
+        except (OSError, ValueError):
+            return ""
+
+    settings = rounds.job.settings
+    if settings.allow_egress or settings.blackhole or settings.tolerate:
+        ran = rounds.owners.names()
+        for notice in review(rounds.policy, rounds.selection.listed | ran, ran, source_of):
+            rounds.journal.add(notice)

@@ -1,0 +1,50 @@
+"""Check the prerequisites of a whole run, in a jail like the one that the command will get."""
+
+import os
+import shutil
+import sys
+
+from hermetic_gate.jail.init import Streams
+from hermetic_gate.jail.launch import Jail
+from hermetic_gate.jail.plan import Plan, prepare
+from hermetic_gate.jail.scratch import scratch_folder
+from hermetic_gate.job import Job
+from hermetic_gate.model.errors import Refusal
+from hermetic_gate.plugin import requirements
+
+
+def find_missing(job: Job) -> dict[str, str]:
+    """Each prerequisite that is not met, with the reason."""
+    with scratch_folder(job.project.tree) as scratch:
+        plan = prepare(job.project, job.settings, scratch, job.checkout)
+        return _ask(plan, str(job.project.root), job.settings.require)
+
+
+def _ask(plan: Plan, root: str, wanted: tuple[str, ...]) -> dict[str, str]:
+    command = (sys.executable, "-IS", requirements.__file__, root, _project_python(plan, root), *wanted)
+    source, sink = os.pipe()
+    with (
+        open(source, errors="replace") as answers,
+        Jail(plan._replace(command=command), Streams({1: sink}, ())) as jail,
+    ):
+        jail.wait_until_built()
+        jail.start()
+        reasons = [answers.readline() for _ in wanted]
+    if not all(reasons):
+        raise Refusal("the prerequisites could not be checked", "`gate doctor` shows what works here.")
+    return {name: reason.strip() for name, reason in zip(wanted, reasons, strict=True) if reason.strip()}
+
+
+def _project_python(plan: Plan, root: str) -> str:
+    """The one beside pytest if that is the command, or else the project's own, or else the first on PATH."""
+    path = plan.environ.get("PATH")
+    program = shutil.which(plan.command[0], path=path) or ""
+    if os.path.basename(program).startswith(("python", "pypy")):
+        return program
+    beside = (
+        [os.path.dirname(os.path.realpath(program))]
+        if os.path.basename(program) in ("pytest", "py.test")
+        else []
+    )
+    folders = os.pathsep.join((*beside, os.path.join(root, ".venv", "bin"), path or os.defpath))
+    return shutil.which("python3", path=folders) or sys.executable

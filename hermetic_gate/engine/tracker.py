@@ -1,0 +1,276 @@
+"""Follow the workers of one round: whom each works for, when it is overdue, and what its death means.
+
+It only decides. Facts and the time come in, and actions go out.
+"""
+
+from typing import Literal, NamedTuple, assert_never
+
+from hermetic_gate.adapters import facts
+from hermetic_gate.model import events
+from hermetic_gate.model.owners import COLLECTION, SESSION, Owner, Owners
+from hermetic_gate.model.statuses import signal_name
+from hermetic_gate.model.terms import Phase
+
+COME_BACK = 2.5  # seconds for a worker to return after its test was interrupted
+TEARDOWN = 30.0  # at most, for the teardown of a test that timed out
+
+_MOST_SPAWNS = 100
+
+
+class Tick(NamedTuple):
+    pass
+
+
+class Diagnosed(NamedTuple):
+    """The answer to `Diagnose`."""
+
+    worker: int
+    hang: events.Hang
+
+
+class Stopping(NamedTuple):
+    """The command is about to be ended, or has ended. No limit holds any more."""
+
+    is_interrupted: bool = False
+
+
+class RunOverdue(NamedTuple):
+    hang: events.Hang
+    moment: float
+
+
+class Emit(NamedTuple):
+    event: events.Event
+    moment: float | None = None
+
+
+class Announce(NamedTuple):
+    worker: int
+
+
+class Diagnose(NamedTuple):
+    worker: int
+    hang: events.Hang  # to be filled in
+
+
+class Interrupt(NamedTuple):
+    worker: int
+    message: str | None  # None lets it go on
+
+
+class Kill(NamedTuple):
+    pids: list[int]
+
+
+class KillProcessesOf(NamedTuple):
+    owners: list[Owner]
+
+
+class Pause(NamedTuple):
+    worker: int | None
+    is_paused: bool
+
+
+Input = facts.Progress | Tick | Diagnosed | Stopping | RunOverdue
+Action = Emit | Announce | Diagnose | Interrupt | Kill | KillProcessesOf | Pause
+Alarm = Literal["announce", "expire", "kill"]
+
+
+class Worker:
+    def __init__(self, came: facts.WorkerCame) -> None:
+        self.number, self.session, self.pid, self.runner, self.idle_tag, self.lane = came
+        self.phase: Phase = "collection"
+        self.subject = ""
+        self.test: facts.Began | None = None
+        self.spawned: list[str] = []  # the programs of its test, as it named them
+        self.overdue: events.Hang | None = None
+        self.is_paused = False
+        self.alarms: dict[Alarm, float] = {}
+
+
+class Tracker:
+    def __init__(
+        self, owners: Owners, test_timeout: float, slow_after: float, has_terminal: bool = False
+    ) -> None:
+        self.workers: dict[int, Worker] = {}
+        self._owners = owners
+        self._test_timeout = test_timeout
+        self._slow_after = slow_after
+        self._has_terminal = has_terminal
+        self._stopping: Stopping | None = None
+        self._is_over = False  # what TERM makes of a test is no result
+
+    def next_alarm(self) -> float | None:
+        """When a `Tick` is due."""
+        return min((due for worker in self.workers.values() for due in worker.alarms.values()), default=None)
+
+    def handle(self, fact: Input, now: float) -> list[Action]:
+        """`now` is on the clock of the limits, which stands still during a pause."""
+        match fact:
+            case facts.Began():
+                return self._begin(self.workers[fact.worker], fact, now)
+            case facts.Ended():
+                return self._end(self.workers[fact.worker], fact, now)
+            case facts.OwnerChanged():
+                self._owners.switch(fact.worker, fact.tag, fact.name, fact.moment)
+            case facts.OwnerEnded():
+                self._end_owner(fact.tag, fact.moment)
+            case facts.Spawned():
+                worker = self.workers[fact.worker]
+                worker.spawned = [*worker.spawned[-_MOST_SPAWNS:], fact.program]
+            case facts.WorkerCame():
+                self.workers[fact.worker] = Worker(fact)
+                self._owners.worker_pids[fact.pid] = fact.worker
+                return self._enter(self.workers[fact.worker], "collection", now)
+            case facts.PhaseEntered():
+                return self._enter(self.workers[fact.worker], fact.phase, now, fact.subject)
+            case facts.CameBack():
+                return self._enter(self.workers[fact.worker], "test", now)
+            case facts.Paused():
+                return self._pause(fact)
+            case facts.WorkerGone():
+                return self._lose(self.workers.pop(fact.worker), fact)
+            case Tick():
+                return [action for worker in self.workers.values() for action in self._ring(worker, now)]
+            case Diagnosed():
+                return self._enforce(fact, now)
+            case Stopping():
+                self._stopping = fact
+                for worker in self.workers.values():
+                    worker.alarms.clear()
+            case RunOverdue():
+                self._is_over = True
+                return [
+                    action
+                    for worker in self.workers.values()
+                    for action in _time_out(worker, fact.hang, fact.moment)
+                ]
+            case _:
+                assert_never(fact)
+        return []
+
+    def _limit(self, worker: Worker) -> float:
+        return self._test_timeout if worker.test is None or worker.test.limit is None else worker.test.limit
+
+    def _enter(self, worker: Worker, phase: Phase, now: float, subject: str = "") -> list[Action]:
+        """Each phase has its own limit. A worker that is directed waits at its exit for the others."""
+        worker.phase, worker.subject, worker.alarms = phase, subject, {}
+        limit = self._limit(worker)
+        is_bounded = phase in ("test", "collection") or (phase == "exit" and not worker.lane)
+        if is_bounded and not self._stopping:
+            if worker.overdue:
+                worker.alarms["kill"] = now + max(min(limit, TEARDOWN), COME_BACK)
+            else:
+                worker.alarms["expire"] = now + limit
+                if self._slow_after < limit:
+                    worker.alarms["announce"] = now + self._slow_after
+        return self._pause(facts.Paused(worker.number, is_paused=False)) if worker.is_paused else []
+
+    def _begin(self, worker: Worker, began: facts.Began, now: float) -> list[Action]:
+        if self._is_over:
+            return []
+        worker.test, worker.overdue, worker.spawned = began, None, []
+        self._owners.switch(worker.number, began.tag, began.test, began.moment)
+        started = events.TestStarted(worker.session, began.test, worker.lane)
+        return [Emit(started, began.moment), *self._enter(worker, "test", now)]
+
+    def _end(self, worker: Worker, ended: facts.Ended, now: float) -> list[Action]:
+        if self._is_over:
+            return []
+        test, actions = worker.test, list[Action]([Emit(ended.result, ended.moment)])
+        if test is None or ended.result.retried or ended.result.id != test.test:
+            return actions
+        if worker.overdue:  # it has timed out, whatever became of it afterwards
+            actions = _time_out(worker, worker.overdue, ended.moment)
+        self._owners.switch(worker.number, worker.idle_tag, SESSION, ended.moment)
+        self._end_owner(test.tag, ended.moment)
+        worker.test = worker.overdue = None
+        return actions + self._enter(worker, "idle", now)
+
+    def _end_owner(self, tag: int, moment: float) -> None:
+        if owner := self._owners.tagged(tag):
+            self._owners.end(owner, moment)
+
+    def _pause(self, paused: facts.Paused) -> list[Action]:
+        """With no terminal nobody can answer a debugger, so it is a hang like any other."""
+        if not self._has_terminal:
+            return []
+        if paused.worker is not None:
+            self.workers[paused.worker].is_paused = paused.is_paused
+        return [Pause(*paused)]
+
+    def _ring(self, worker: Worker, now: float) -> list[Action]:
+        actions: list[Action] = []
+        for alarm in [alarm for alarm, due in worker.alarms.items() if due <= now]:
+            del worker.alarms[alarm]
+            if alarm == "kill":
+                actions.append(Kill([worker.pid]))
+            elif alarm == "announce":
+                actions.append(Announce(worker.number))
+            else:
+                outside = COLLECTION if worker.phase == "collection" else SESSION
+                owner = worker.test.test if worker.test else outside
+                worker.overdue = events.Hang(owner, worker.phase, self._limit(worker), [], [], "")
+                actions.append(Diagnose(worker.number, worker.overdue))
+        return actions
+
+    def _enforce(self, diagnosed: Diagnosed, now: float) -> list[Action]:
+        worker, hang = self.workers.get(diagnosed.worker), diagnosed.hang
+        if worker is None:
+            return [Emit(hang)]
+        if worker.is_paused:  # the diagnosis found it in a debugger
+            worker.overdue = None
+            return [Interrupt(worker.number, None)]
+        if hang.phase != "test":  # all of the session, or xdist would start one worker after another
+            return [
+                Emit(hang),
+                Kill([each.pid for each in self.workers.values() if each.session == worker.session]),
+            ]
+        if worker.test is None or worker.overdue is None:  # it has ended meanwhile
+            return [Emit(hang), Interrupt(worker.number, None)]
+        worker.overdue = hang
+        worker.alarms["kill"] = now + COME_BACK
+        owners = [owner] if (owner := self._owners.tagged(worker.test.tag)) else []
+        return [Emit(hang), _clear_away(owners), Interrupt(worker.number, f"gate: {hang.message}")]
+
+    def _lose(self, worker: Worker, gone: facts.WorkerGone) -> list[Action]:
+        actions: list[Action] = [Pause(worker.number, is_paused=False)] if worker.is_paused else []
+        is_interrupted = self._stopping is not None and self._stopping.is_interrupted
+        if gone.has_died and worker.overdue:
+            actions += _time_out(worker, worker.overdue, gone.moment, fatal=True)
+        elif gone.has_died and worker.test and not is_interrupted:
+            message = f"{worker.runner} {_how_it_died(gone.code)} during this test"
+            seconds = round(gone.moment - worker.test.moment, 6)
+            actions.append(
+                Emit(
+                    events.TestFinished(
+                        worker.session, worker.test.test, "crashed", seconds, message, fatal=True
+                    )
+                )
+            )
+        if gone.has_died and worker.phase != "exit":
+            # Its fixtures will never be torn down, and whoever takes over may need their ports.
+            actions.append(_clear_away(self._owners.unfinished(worker.number)))
+        self._owners.end_worker(worker.number, gone.moment)
+        return actions
+
+
+def _time_out(worker: Worker, hang: events.Hang, moment: float, fatal: bool = False) -> list[Action]:
+    test, worker.test = worker.test, None
+    if test is None:
+        return []
+    hang, seconds = worker.overdue or hang, round(moment - test.moment, 6)
+    result = events.TestFinished(worker.session, test.test, "timed-out", seconds, hang.message, hang.detail)
+    return [Emit(result._replace(fatal=fatal))]
+
+
+def _clear_away(owners: list[Owner]) -> KillProcessesOf:
+    for owner in owners:
+        owner.is_excused = True
+    return KillProcessesOf(owners)
+
+
+def _how_it_died(code: int | None) -> str:
+    if code is None:
+        return "died"
+    return f"was killed by {signal_name(-code)}" if code < 0 else f"exited with status {code}"

@@ -1,0 +1,65 @@
+"""Whether the command runs again, and for which tests."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hermetic_gate.model.ledger import Ledger, Session
+
+
+class Rerun(NamedTuple):
+    is_retry: bool  # or else it resumes after a test took its worker with it
+    due: dict[int, set[str]]  # by session
+    unfinished: frozenset[int] = frozenset()  # the sessions that have yet to give their status
+    stopped: frozenset[int] = frozenset()  # those that were to stop at this many failures
+
+    @property
+    def tests_due(self) -> int:
+        return sum(map(len, self.due.values()))
+
+
+def next_round(
+    ledger: Ledger, last: Rerun | None, retries_left: int, is_quarantined: Callable[[str], bool]
+) -> Rerun | None:
+    """`last` is what the round that has just ended was for."""
+    if last is not None and not _made_progress(ledger, last):
+        return None
+    sessions = ledger.sessions
+    failed = {number: session.failed() for number, session in sessions.items()}
+    pending = {number: _pending(ledger, number, last) for number in sessions}
+    unfinished = frozenset(number for number, session in sessions.items() if session.ending is None)
+
+    if ledger.had_casualty(ledger.round):
+        standing = {number: sum(not is_quarantined(test) for test in failed[number]) for number in sessions}
+        stopped = frozenset(n for n, session in sessions.items() if 0 < session.most_failures <= standing[n])
+        due = {number: tests for number, tests in pending.items() if number not in stopped}
+        # After a crash in quarantine, even an empty round gives the rest of a script its turn, and a status.
+        if any(due.values()) or (unfinished and not any(standing.values())):
+            return Rerun(False, due, unfinished, stopped)
+
+    if retries_left == 0:
+        return None
+    if not sessions:  # the command is the one verification
+        return Rerun(True, {}) if ledger.command_ends[-1].status != 0 else None
+    if not any(failed.values()) or any(_has_broken_file(sessions[n], tests) for n, tests in failed.items()):
+        return None
+    return Rerun(True, {number: failed[number] | pending[number] for number in sessions}, unfinished)
+
+
+def _pending(ledger: Ledger, number: int, last: Rerun | None) -> set[str]:
+    """The tests that have no result, and those that were due again and were not reached."""
+    attempts = ledger.sessions[number].attempts
+    unreached = {test for test, made in attempts.items() if not made}
+    due = last.due.get(number, set()) if last else set()
+    return unreached | {test for test in due - unreached if attempts[test][-1].round < ledger.round}
+
+
+def _made_progress(ledger: Ledger, last: Rerun) -> bool:
+    if not last.tests_due and not last.unfinished:
+        return True  # a retry of a command that has no tests
+    has_finished = any(ledger.round in ledger.sessions[number].endings for number in last.unfinished)
+    return has_finished or any(tests - _pending(ledger, number, last) for number, tests in last.due.items())
+
+
+def _has_broken_file(session: Session, failed: set[str]) -> bool:
+    """One that cannot be collected is not retried."""
+    return bool(session.runner and failed - (session.collected or set()))

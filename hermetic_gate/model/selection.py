@@ -1,0 +1,111 @@
+"""Which session a runner is, and which of its tests run in this round.
+
+A test is left out only if it is another shard's, or if this very session has a result for it.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+from hermetic_gate.model import selectors, values
+from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.rounds import Rerun
+
+
+class Selection:
+    def __init__(
+        self, ledger: Ledger, shard: str | None, only: Sequence[str] | None, quarantined: Sequence[str]
+    ) -> None:
+        """`only` and `quarantined` are selectors."""
+        self.listed: set[str] = set()  # every test that a runner listed, whether or not it runs here
+        self._ledger = ledger
+        self._shard = values.shard_numbers(shard)
+        self._only = None if only is None else selectors.Index(only, str)
+        self._quarantined = selectors.Index(quarantined, str)
+        self._traits: dict[int, tuple[str, frozenset[str]]] = {}  # of each session, with its runner
+        self.begin_round(None, retries_left=0)
+
+    def begin_round(self, rerun: Rerun | None, retries_left: int) -> None:
+        self._rerun = rerun or Rerun(False, {})
+        self._retries_left = retries_left
+        self._unclaimed = set(self._traits)
+        self._last_claimed = 0
+        self._left_out: dict[int, set[str]] = {}
+        self._idle: set[int] = set()
+
+    def session_for(self, runner: str, traits: Iterable[str] = ()) -> int:
+        """The number of the earlier session that this start repeats, or else a new one.
+
+        Make may pass over a session, and a temporary folder may change one's traits. So the nearest
+        is taken, and all its tests run again unless it is certain, or has tests due.
+        """
+        given = frozenset(traits)
+        distances = {
+            number: len(given ^ self._traits[number][1])
+            for number in sorted(self._unclaimed)
+            if self._traits[number][0] == runner
+        }
+        # Sessions come in their earlier order, except under `make -j`.
+        distances = {n: far for n, far in distances.items() if far == 0 or n > self._last_claimed}
+        if not distances:
+            self._traits[len(self._traits) + 1] = (runner, given)
+            return len(self._traits)
+        number = min(distances, key=distances.__getitem__)
+        self._unclaimed.remove(number)
+        self._last_claimed = number
+        self._continue(number, is_certain=distances[number] == 0 and list(distances.values()).count(0) == 1)
+        return number
+
+    def continues(self, session: int) -> bool:
+        """Whether this round leaves out tests that an earlier one ran."""
+        return bool(self._left_out.get(session))
+
+    def is_idle(self, session: int) -> bool:
+        """Whether it gave its status in an earlier round, and has nothing to run in this one."""
+        return session in self._idle
+
+    def is_quarantined(self, test_id: str) -> bool:
+        return bool(self._quarantined.picking(selectors.storable(test_id)))
+
+    def is_mine(self, test_id: str) -> bool:
+        """By the id alone, so that no other test's coming or going moves this one to another shard."""
+        index, total = self._shard
+        if total > 1:
+            digest = hashlib.sha256(test_id.encode(errors="backslashreplace")).digest()
+            if int.from_bytes(digest[:8]) % total != index - 1:
+                return False
+        return self._only is None or bool(self._only.picking(selectors.storable(test_id)))
+
+    def choose(self, session: int, ids: Sequence[str]) -> list[str]:
+        """Those of a session's tests that run now. Every worker of the session gets the same answer."""
+        self.listed.update(ids)
+        left_out = self._left_out.get(session, set())
+        chosen = [test_id for test_id in ids if test_id not in left_out and self.is_mine(test_id)]
+        if chosen:
+            self._idle.discard(session)
+        return chosen
+
+    def has_standing_failure(self, session: int) -> bool:
+        return not all(map(self.is_quarantined, self._ledger.sessions[session].failed()))
+
+    def may_excuse(self, session: int, count: int) -> bool:
+        """Whether gate has all of the `count` tests that failed in this round, and each may yet be excused."""
+        attempts = self._ledger.sessions[session].attempts_in(self._ledger.round)
+        failed = {
+            test_id for test_id, attempt in attempts if attempt.outcome in FAILING and not attempt.retried
+        }
+        return len(failed) >= count and (self._retries_left > 0 or all(map(self.is_quarantined, failed)))
+
+    def _continue(self, number: int, is_certain: bool) -> None:
+        session = self._ledger.sessions.get(number)
+        if session is None:
+            return
+        due = self._rerun.due.get(number, set())
+        if number in self._rerun.stopped:
+            self._left_out[number] = set(session.attempts)
+        elif is_certain or due or number in self._rerun.unfinished:
+            self._left_out[number] = {test for test, attempts in session.attempts.items() if attempts} - due
+        else:
+            self._left_out[number] = session.failed()
+        if session.ending is not None:
+            self._idle.add(number)

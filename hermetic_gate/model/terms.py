@@ -1,0 +1,47 @@
+"""The words that results are stored in. A word may be added, but none may change."""
+
+from typing import Literal
+
+Verdict = Literal["passed", "failed", "unconfirmed", "refused"]
+
+# Worst first: when a test ran in several sessions or workers, the first of these that applies stands.
+Outcome = Literal[
+    "crashed", "timed-out", "failed", "error", "not-run", "flaky", "skipped", "xpassed", "xfailed", "passed"
+]
+
+# Of a gap, or of an entry of the register.
+Cause = Literal[
+    "skipped",
+    "xfail-not-run",
+    "egress-not-granted",
+    "missing-prerequisite",
+    "flaky",
+    "machine-dependent",
+    "failed",
+    "timed-out",
+    "crashed",
+    "quarantined",
+    "status-unexplained",
+    "counts-differ",
+    "guarantee-missing",
+    "never-hit",
+    "never-true",
+    "never-fired",
+    "no-catalog",
+    "unreadable",
+    "overwritten",
+    "cached",
+    "not-run",
+    "interrupted",
+    "no-tests",
+    "no-results",
+    "missing-shard",
+    "plugin-not-loaded",
+]
+
+Category = Literal["network", "dns", "stray", "fs", "exec", "rand", "clock"]
+
+# What a worker is doing. A hang is in `collection`, `test` or `exit`, or is of the whole `run`.
+Phase = Literal["collection", "idle", "test", "exit", "run"]
+
+Isolation = Literal["namespaces", "tracer", "none"]

@@ -1,0 +1,1 @@
+"""What watches a round for something other than the tests' results."""

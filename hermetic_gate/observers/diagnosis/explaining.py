@@ -1,0 +1,133 @@
+"""Explain a hang: who is waiting for what, and who holds the other end."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from hermetic_gate.jail.processes import Processes
+from hermetic_gate.observers.diagnosis.snapshot import Process
+from hermetic_gate.observers.diagnosis.waits import Wait, waits_of
+
+_MOST_EXAMINED, _MOST_LINES, _MOST_SENTENCES = 200, 60, 4
+
+
+class Diagnosis:
+    def __init__(
+        self,
+        processes: Processes,
+        everyone: Sequence[Process],
+        suspects: Sequence[Process],
+        subjects: dict[int, str],
+        spawned: Collection[str],
+    ) -> None:
+        """`subjects` gives the words for the pytest processes; `spawned`, the programs as they named them."""
+        self._processes = processes
+        self._everyone = {process.pid: process for process in everyone}
+        self._suspects = sorted(suspects, key=lambda process: (process.pid not in subjects, process.pid))
+        self._subjects = subjects
+        self._spawned = {os.path.basename(program)[:15]: program for program in spawned}
+        examined = [process for process in self._suspects[:_MOST_EXAMINED] if not process.is_zombie]
+        self._waits = {process.pid: waits_of(processes, process.pid) for process in examined}
+        self._ends: dict[tuple[str, int], list[int]] = {}  # who holds each end of each pipe
+        for process in everyone[: _MOST_EXAMINED * 5]:
+            for fd, inode in processes.inodes(process.pid, "pipe"):
+                flags = re.search(
+                    r"^flags:\s*(\d+)", processes.read(process.pid, f"fdinfo/{fd}"), re.MULTILINE
+                )
+                mode = int(flags[1], 8) & os.O_ACCMODE if flags else os.O_RDONLY
+                self._ends.setdefault((f"pipe:[{inode}]", mode), []).append(process.pid)
+
+    def explanation(self) -> list[str]:
+        """The most telling sentence comes first."""
+        sentences = [*self._blocked_writers(), *self._blocked_readers()]
+        if self._waits and not any(
+            sentence.startswith(self._who(next(iter(self._waits)))) for sentence in sentences
+        ):
+            sentences.append(self._plain_wait(next(iter(self._waits))))
+        return list(dict.fromkeys(sentences))[:_MOST_SENTENCES]
+
+    def tree(self) -> list[str]:
+        pids = {process.pid for process in self._suspects}
+        children: dict[int | None, list[Process]] = {}
+        for process in self._suspects:
+            children.setdefault(process.parent if process.parent in pids else None, []).append(process)
+        lines: list[str] = []
+        to_do = [(process, 0) for process in reversed(children.get(None, []))]
+        while to_do and len(lines) < _MOST_LINES:
+            process, depth = to_do.pop()
+            waits = self._waits.get(process.pid)
+            state = (
+                f"{process.state}, {waits[0].doing}"
+                if waits and waits[0].doing != process.state
+                else process.state
+            )
+            lines.append(f"{'  ' * depth}{process.pid} {self._command(process)} [{state}]")
+            to_do += [(child, depth + 1) for child in reversed(children.get(process.pid, []))]
+        return lines + ([f"… and {len(pids) - len(lines)} more"] if len(pids) > len(lines) else [])
+
+    def _pipe_waits(self) -> Iterator[tuple[int, Wait, bool]]:
+        for pid, waits in self._waits.items():
+            yield from ((pid, wait, wait is waits[0]) for wait in waits)
+
+    def _holders(self, pipe: str, mode: int) -> list[int]:
+        return list(dict.fromkeys(self._ends.get((pipe, mode), ())))
+
+    def _blocked_writers(self) -> Iterator[str]:
+        for pid, wait, _ in self._pipe_waits():
+            for pipe in wait.writes:
+                if readers := self._holders(pipe, os.O_RDONLY):
+                    holder = self._several([each for each in readers if each != pid] or readers)
+                    yield f"{self._who(pid)} is blocked writing to a full pipe that {holder} is not reading"
+
+    def _blocked_readers(self) -> Iterator[str]:
+        for pid, wait, is_main_thread in self._pipe_waits():
+            for pipe in wait.reads:
+                writers = self._holders(pipe, os.O_WRONLY)
+                others = [each for each in writers if each != pid]
+                # An xdist worker always has a thread that listens to its controller.
+                if others and (
+                    is_main_thread
+                    or any(each in self._waits and each not in self._subjects for each in others)
+                ):
+                    yield f"{self._who(pid)} is reading a pipe that {self._several(others)} still holds open"
+                elif writers == [pid] and is_main_thread and len(wait.reads) == 1:
+                    yield f"{self._who(pid)} is reading a pipe whose other end it has not closed itself"
+
+    def _plain_wait(self, pid: int) -> str:
+        doing = self._waits[pid][0].doing if self._waits[pid] else self._everyone[pid].state
+        children = [each.pid for each in self._suspects if each.parent == pid and not each.is_zombie]
+        if doing != "waiting for a child" or not children:
+            return f"{self._who(pid)} is {doing}"
+        waits = self._waits.get(children[0])
+        return f"{self._who(pid)} is waiting for {self._who(children[0])}" + (
+            f", which is {waits[0].doing}" if waits else ""
+        )
+
+    def _several(self, pids: list[int]) -> str:
+        newest = max(pids)
+        return self._who(newest) + (f", like {len(pids) - 1} more," if len(pids) > 1 else "")
+
+    def _who(self, pid: int) -> str:
+        if pid in self._subjects:
+            return self._subjects[pid]
+        process = self._everyone[pid]
+        return f"`{self._command(process)}` (pid {pid}{self._origin(process)})"
+
+    def _origin(self, process: Process) -> str:
+        """An orphan's parent is usually still there as a zombie, since whoever started it is stuck."""
+        if process.parent in self._everyone:
+            return "" if process in self._suspects else f", of {process.owner.name}"
+        zombies = [each for each in self._suspects if each.is_zombie and each.pid < process.pid]
+        zombies = [each for each in zombies if each.owner is process.owner]
+        alive = {each.name for each in self._suspects if not each.is_zombie}
+        exited = [self._command(each) for each in zombies[-1:]]
+        exited = exited or [program for name, program in self._spawned.items() if name not in alive]
+        if len(exited) == 1:
+            return f", child of {exited[0]}, which has exited"
+        return ", whose parent has exited" if process.pid != min(self._everyone) else ""
+
+    def _command(self, process: Process) -> str:
+        line = self._spawned.get(process.name, process.name) if process.is_zombie else process.command_line
+        if process.pid in self._subjects:
+            return "pytest"
+        return line if len(line) <= 120 else f"{line[:119]}…"

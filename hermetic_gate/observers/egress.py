@@ -1,0 +1,35 @@
+"""Watch what would leave the jail: at its border, or without namespaces at the traced calls."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.facts import Dialled
+from hermetic_gate.egress.blame import Blame, Dial
+from hermetic_gate.egress.border import Border
+from hermetic_gate.jail.launch import Jail
+from hermetic_gate.model import events
+from hermetic_gate.model.tally import Tally
+from hermetic_gate.observers.hints import suggest_openings
+
+
+def blame_for(tap: Tap, drain: Callable[[], None]) -> Blame:
+    blame = Blame(tap.owners, tap.processes, drain, tap.policy.names_programs)
+
+    def expect(dialled: Dialled) -> None:
+        if owner := tap.owners.tagged(dialled.tag):
+            blame.expect(dialled.host, Dial(owner, dialled.pid, dialled.port, dialled.location))
+
+    tap.facts.listen(Dialled, expect)
+    return blame
+
+
+@contextlib.contextmanager
+def watch_border(jail: Jail, tap: Tap, tally: Tally, drain: Callable[[], None]) -> Iterator[None]:
+    """Leave the block when the jail is empty."""
+    border = Border(tap.loop, jail.fds, jail.plan.openings, tap.policy, tally, blame_for(tap, drain))
+    yield
+    for event in suggest_openings(jail.plan, tap.ledger, tap.lines.tail, border.refused_locally()):
+        tap.record(event)
+    if lost := border.close():
+        tap.record(events.PacketsDropped(lost))

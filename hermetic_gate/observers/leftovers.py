@@ -1,0 +1,126 @@
+"""`fs` notes: what a run changed in the work tree, and what it wrote to the scratch HOME."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from hermetic_gate.adapters.facts import Wrote
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.job import Job
+from hermetic_gate.model import events
+from hermetic_gate.model.findings import NOTE
+from hermetic_gate.model.owners import Owner, Owners
+from hermetic_gate.model.policy import Caller
+from hermetic_gate.model.tally import Tally
+from hermetic_gate.project.git import StatusQuery, TreeState
+from hermetic_gate.record.journal import Journal
+from hermetic_gate.register import store
+
+_MOST_NAMED = 10  # files of one top folder; more are one note
+_MOST_WRITES = 10_000
+_CLOCK_TICK = 0.004  # a file's time may be this much before the write
+
+Stamps = dict[str, tuple[int, int, int] | None]
+
+
+class Leftovers:
+    def __init__(self, job: Job, plan: Plan, journal: Journal, owners: Owners, tally: Tally) -> None:
+        self._root = job.project.root
+        self._journal = journal
+        self._owners = owners
+        self._tally = tally
+        self._tree = job.project.tree
+        self._home = plan.scratch.home
+        self._home_inside = plan.environ["HOME"]
+        self._query = StatusQuery(self._tree) if job.project.git_paths and not job.checkout else None
+        self._furniture = _stamps(self._home, _files_in(self._home))
+        self._dirty: Stamps = {}
+        self._writers: dict[str, Owner | None] = {}
+        self._before: TreeState | None = None
+
+    def wait_for_baseline(self) -> None:
+        self._before = self._query.answer() if self._query else None
+        if self._before:
+            dirt = self._before.changed | self._before.untracked
+            self._dirty = _stamps(self._tree, dirt)
+            register = os.path.relpath(self._root / store.NAME, self._tree)
+            if not self._journal.ledger.round:
+                read = events.TreeRead(
+                    self._before.commit, bool(dirt), self._before.tree, bool(dirt - {register})
+                )
+                self._journal.add(read)
+
+    def hear_write(self, wrote: Wrote) -> None:
+        if len(self._writers) < _MOST_WRITES:
+            self._writers[os.path.normpath(wrote.path)] = self._owners.tagged(wrote.tag)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is None:
+            self._report()
+
+    def _report(self) -> None:
+        """A commit's copy is thrown away, so what was left there concerns no one."""
+        query = StatusQuery(self._tree) if self._before else None
+        written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
+        self._note(self._home, self._home_inside, "~/", written, "home")
+        after = query.answer() if query else None
+        if self._before and after:
+            changed = _changed(
+                self._dirty, _stamps(self._tree, {*after.changed, *after.untracked, *self._dirty})
+            )
+            untracked = (after.untracked | self._before.untracked) - after.changed
+            inside = str(self._tree)
+            self._note(self._tree, inside, "", [path for path in changed if path not in untracked], "changed")
+            left = [path for path in changed if path in after.untracked and not self._is_expected(path)]
+            self._note(self._tree, inside, "", left, "left")
+            if after.commit != self._before.commit or left or not untracked.issuperset(changed):
+                self._journal.add(events.TreeChanged())
+
+    def _is_expected(self, path: str) -> bool:
+        return "__pycache__/" in path or (self._tree / path).is_relative_to(self._journal.folder)
+
+    def _note(self, folder: Path, inside: str, prefix: str, paths: list[str], change: str) -> None:
+        groups: dict[str, list[str]] = {}
+        for path in paths:
+            groups.setdefault(path.partition("/")[0], []).append(path)
+        for top, members in groups.items():
+            is_crowd = len(members) > _MOST_NAMED and change != "changed"
+            for path in members[:1] if is_crowd else members:
+                target = f"{os.path.commonpath(members) or top}/" if is_crowd else path
+                caller = self._writer(folder / path, f"{inside}/{path}")
+                self._tally.add(
+                    "fs", caller, prefix + target, NOTE, len(members) if is_crowd else 1, change=change
+                )
+
+    def _writer(self, file: Path, inside: str) -> Caller:
+        if owner := self._writers.get(inside):
+            return Caller(owner)
+        try:
+            moment = file.lstat().st_ctime + time.monotonic() - time.time()
+        except OSError:  # a removal leaves its time on the folder
+            return self._writer(file.parent, "")
+        return Caller.guess(self._owners.active(moment + _CLOCK_TICK))
+
+
+def _files_in(folder: Path) -> Iterable[str]:
+    for parent, _, names in os.walk(folder):
+        yield from (os.path.relpath(os.path.join(parent, name), folder) for name in names)
+
+
+def _stamps(folder: Path, paths: Iterable[str]) -> Stamps:
+    stamps: Stamps = {}
+    for path in paths:
+        try:
+            status = os.lstat(os.path.join(folder, path))
+            stamps[path] = (status.st_mtime_ns, status.st_size, status.st_mode)
+        except OSError:
+            stamps[path] = None
+    return stamps
+
+
+def _changed(before: Stamps, after: Stamps) -> list[str]:
+    return sorted(path for path, stamp in after.items() if path not in before or before[path] != stamp)

@@ -1,0 +1,129 @@
+"""Name and end the processes that outlive their owner."""
+
+import math
+import re
+import signal
+import time
+from collections.abc import Callable, Sequence
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.facts import Settling
+from hermetic_gate.model.events import ProcessSeen
+from hermetic_gate.model.findings import NOTE
+from hermetic_gate.model.owners import COLLECTION, SESSION, Owner
+from hermetic_gate.model.policy import Caller
+from hermetic_gate.model.tally import Tally
+from hermetic_gate.observers.diagnosis.snapshot import command_line, take_snapshot
+
+GRACE = 1.0  # seconds that a process has to end by itself
+BUSY_GRACE = 2.5  # while it is still runnable: on a busy machine, even exiting takes time
+TERM_GRACE = 1.0
+_MOST_ON_TIMELINE = 200
+_LOOK_EVERY, _POLL = 0.25, 0.02
+_WORTH_A_NOTE = 0.5  # seconds by which a process outlived its owner
+# These serve the interpreter for as long as it lives, whichever test first needed them.
+_HELPER = re.compile(r"(multiprocessing|loky\.backend)\.(resource_tracker|semaphore_tracker|forkserver)\b")
+
+
+class Strays:
+    def __init__(self, tap: Tap, tally: Tally) -> None:
+        self._tap = tap
+        self._loop = tap.loop
+        self._processes = tap.processes
+        self._tally = tally
+        self._lingering: dict[int, Caller] = {}
+        self._ended: list[Owner] = []
+        self._timer = self._loop.after(_LOOK_EVERY, self._look)
+        tap.facts.listen(Settling, self._settle)
+        if tap.policy.settings.kill_strays == "test":
+            tap.owners.on_end.append(self._ended.append)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def sweep(self, is_over: Callable[[], object], freeze: Callable[[], None]) -> None:
+        """After the command has exited, wait for what it left, and name what stays."""
+        began = self._loop.now()
+        self._loop.run_until(is_over, _POLL)
+        while not is_over() and self._deserve_more_time(self._everyone(), self._loop.now() - began):
+            self._loop.run_until(is_over, _POLL * 2)
+        if not is_over():
+            freeze()  # so that a chain of forks holds still to be named
+            self._loop.run_until(lambda: False, _POLL * 2)
+            self._name(self._everyone())
+        self._note_those_gone(alive=set())
+
+    def _everyone(self) -> list[int]:
+        return self._processes.owned_by(lambda _: True)
+
+    def _deserve_more_time(self, pids: Sequence[int], waited: float) -> bool:
+        states = map(self._processes.state, pids)
+        return waited < GRACE or (waited < BUSY_GRACE and any(state in ("R", "D") for state in states))
+
+    def _is_innocent(self, pid: int) -> bool:
+        return not self._processes.argv(pid) or self._is_helper(pid)
+
+    def _is_helper(self, pid: int) -> bool:
+        """Of multiprocessing. A fork server's workers have its command line."""
+        argv = self._processes.argv(pid)
+        if not _HELPER.search(" ".join(argv)):
+            return False
+        return self._processes.argv(self._processes.stat(pid, 4) or 1) != argv
+
+    def _name(self, pids: Sequence[int]) -> None:
+        wanted, now = set(pids), time.monotonic()
+        for process in take_snapshot(self._processes):
+            if process.pid in wanted and not process.owner.is_excused and not self._is_innocent(process.pid):
+                self._lingering.pop(process.pid, None)
+                caller = self._processes.caller(process.pid, now, self._tap.policy.names_programs)
+                facts = {"age": round(process.age, 2), "process_group": process.group}
+                caller = caller or Caller(process.owner, process.pid, process.argv)
+                if len(self._tap.ledger.processes) < _MOST_ON_TIMELINE:
+                    seen = ProcessSeen(
+                        process.owner.name, process.pid, process.command_line[:200], round(process.age, 2)
+                    )
+                    self._tap.record(seen)
+                self._tally.add("stray", caller, process.command_line, None, 1, **facts)
+
+    def _look(self) -> None:
+        long_ago = time.monotonic() - _WORTH_A_NOTE
+        # An xdist worker that has finished waits for the others.
+        left = self._processes.owned_by(
+            lambda owner: (owner.ended or math.inf) < long_ago and owner.name != SESSION
+        )
+        for pid in left:
+            caller = None if pid in self._lingering else self._processes.caller(pid, long_ago, False)
+            if caller and not (caller.owner and caller.owner.is_excused) and not self._is_innocent(pid):
+                self._lingering[pid] = caller
+        self._note_those_gone(alive=set(left))
+        self._tally.flush()
+        self._timer = self._loop.after(_LOOK_EVERY * (1 + len(left) // 100), self._look)
+
+    def _note_those_gone(self, alive: set[int]) -> None:
+        for pid in self._lingering.keys() - alive:
+            caller = self._lingering.pop(pid)
+            self._tally.add("stray", caller, command_line(list(caller.argv)), NOTE)
+
+    def _settle(self, settling: Settling) -> None:
+        owners = {owner for owner in self._ended if owner.worker == settling.worker and not owner.is_excused}
+        self._ended[:] = [owner for owner in self._ended if owner.worker != settling.worker]
+        owners = {owner for owner in owners if owner.name not in (SESSION, COLLECTION)}
+        began = self._loop.now()
+
+        def check(termed_at: float | None) -> None:
+            left = self._processes.owned_by(owners.__contains__) if owners else []
+            pids = [pid for pid in left if not (self._processes.has_ended(pid) or self._is_helper(pid))]
+            now = self._loop.now()
+            if not pids or (termed_at and now - termed_at > 3 * TERM_GRACE):
+                settling.release()
+                return
+            if termed_at is None and not self._deserve_more_time(pids, now - began):
+                self._name(pids)
+                for number in (signal.SIGTERM, signal.SIGCONT):
+                    self._tap.signal(pids, number)
+                termed_at = now
+            elif termed_at and now - termed_at > TERM_GRACE:
+                self._tap.signal(pids, signal.SIGKILL)
+            self._loop.after(_POLL, lambda: check(termed_at))
+
+        self._loop.post(lambda: check(None))  # after the ended owner's connections are closed

@@ -1,0 +1,209 @@
+"""Join the tracer to a round, and turn what it sees into findings."""
+
+import collections
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.facts import WorkerCame
+from hermetic_gate.egress.checkpoint import Checkpoint
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.job import Job
+from hermetic_gate.linux import landlock, syscalls
+from hermetic_gate.loop import Loop
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.findings import NOTE
+from hermetic_gate.model.owners import SESSION, Owner
+from hermetic_gate.model.policy import Caller
+from hermetic_gate.model.tally import Tally
+from hermetic_gate.observers.diagnosis.snapshot import command_line
+from hermetic_gate.observers.egress import blame_for
+from hermetic_gate.plugin.requirements import parse
+from hermetic_gate.project.git import own_environment
+from hermetic_gate.trace import filters
+from hermetic_gate.trace.sends import Sends
+from hermetic_gate.trace.tracees import Tracee
+from hermetic_gate.trace.tracer import Tracer
+from hermetic_gate.trace.watchers import TracedCall, Watchers
+
+_LOOK_EVERY = 0.05
+_MOST_ON_TIMELINE = 5000
+_OWN_HELPER = re.compile(r"/plugin/helpers/\w+\.py$|/gate-fake-[^/]+/bin/")  # behind gate_spawn and gate_fake
+_USES_PTRACE = (
+    "`{}` uses ptrace, but gate is tracing it, and a process can have only one tracer. "
+    "Run this test without --watch and --isolation tracer."
+)
+
+
+class Tracing:
+    def __init__(self, job: Job, plan: Plan, loop: Loop, tally: Tally) -> None:
+        if not syscalls.ARCHITECTURE:
+            cause = f"the tracer needs Linux on x86-64 or AArch64, not {os.uname().sysname} on {os.uname().machine}"
+            raise Refusal(cause, "Run without --watch and --isolation tracer.")
+        settings = job.settings
+        self._job = job
+        self._tally = tally
+        self._plan = plan
+        self._is_jailed = settings.isolation == "namespaces"
+        self._worker_pids: set[int] = set()
+        self._interpreters: set[str] = set()
+        self._held: Counter[TracedCall] = Counter()
+        self._ended: collections.deque[tuple[Tracee, float]] = collections.deque()
+        self._streams: Counter[tuple[str, str]] = Counter()
+        self.tracer = Tracer(
+            loop, filters.build(settings.watch, settings.isolation == "tracer"), self._is_jailed
+        )
+        self._watchers = Watchers(self.tracer, settings.watch, self._is_worker)
+        if settings.watch:
+            self.tracer.on_end.append(lambda tracee: self._ended.append((tracee, time.monotonic())))
+        if settings.seed is not None and "rand" in settings.watch:
+            self._watchers.seed_with(self._name_stream)
+        if "fs" in settings.watch:
+            self._watchers.watch_files(plan.view if self._is_jailed else None, self._tracked_files())
+
+    def before_exec(self) -> None:
+        """In the command's process."""
+        if self._plan.isolation == "tracer" and landlock.is_usable():
+            landlock.allow_writes_only_under(
+                [*self._plan.view.writable_paths(), self._plan.scratch.path, Path("/dev")]
+            )
+        self.tracer.submit()
+
+    @contextlib.contextmanager
+    def watching(self, tap: Tap, drain: Callable[[], None]) -> Iterator[None]:
+        self._tap = tap
+        self._drain = drain
+        tap.facts.listen(WorkerCame, self._meet)
+        with contextlib.ExitStack() as stack:
+            if self._plan.isolation == "tracer":
+                checkpoint = Checkpoint(tap.loop, tap.policy, self._tally, blame_for(tap, drain), self.caller)
+                stack.callback(checkpoint.close)
+                Sends(self.tracer, checkpoint.decide, checkpoint.is_of_interest)
+            stack.callback(self.tracer.close)
+            self.tracer.start()
+            self._look()
+            yield
+            self._finish()
+
+    def explain(self, refusal: Refusal) -> Refusal:
+        if self.tracer.attach_error is None:
+            return refusal
+        remedy = (
+            "Check that kernel.yama.ptrace_scope is 0 or 1, that the container's seccomp profile allows ptrace, "
+            "and that gate is not being traced itself."
+        )
+        return Refusal(f"the command cannot be traced: {self.tracer.attach_error.strerror}", remedy)
+
+    def _finish(self) -> None:
+        """If there was a pytest, only what it started counts."""
+        self._timer.cancel()
+        self._take()
+        for call, times in self._held.items():
+            caller = self.caller(call.tracee)
+            is_around_pytest = self._worker_pids and caller.owner is self._tap.owners.outside
+            if not is_around_pytest and call.tracee.pid not in self._worker_pids:
+                self._report(call, caller, times)
+
+    def caller(self, tracee: Tracee, moment: float | None = None) -> Caller:
+        owners, lineage = self._tap.owners, [tracee]
+        self._drain()
+        while (parent := lineage[-1].parent) and parent.pid not in self._worker_pids:
+            lineage.append(parent)
+        owner: Owner | None = next(filter(None, (owners.tagged(each.tag) for each in lineage)), None)
+        if (worker := owners.worker_pids.get(tracee.pid)) is not None:
+            owner = owners.at(worker, moment or time.monotonic())
+        return Caller(
+            owner or owners.outside,
+            tracee.pid,
+            tracee.argv,
+            [name for each in lineage for name in each.names],
+        )
+
+    def _is_worker(self, tracee: Tracee) -> bool:
+        """Before it has said so, a process is taken for a worker if it looks like one that no test started."""
+        if tracee.pid in self._worker_pids:
+            return True
+        owner = self._tap.owners.tagged(tracee.tag) if tracee.looks_like_pytest else None
+        return tracee.looks_like_pytest and (
+            not self._worker_pids or (owner is not None and owner.name == SESSION)
+        )
+
+    def _meet(self, came: WorkerCame) -> None:
+        self._worker_pids.add(came.pid)
+        self._interpreters.add(self._tap.processes.link(came.pid, "exe"))
+
+    def _name_stream(self, tracee: Tracee) -> str:
+        """Not by pid or time, so that it does not depend on the order of the tests."""
+        key = (self.caller(tracee).names[0], tracee.name)
+        self._streams[key] += 1
+        return repr((self._job.settings.seed, *key, self._streams[key]))
+
+    def _look(self) -> None:
+        self._take()
+        self._timer = self._tap.loop.after(_LOOK_EVERY, self._look)
+
+    def _take(self) -> None:
+        seen = self._watchers.seen
+        for call, times in Counter(seen.popleft() for _ in range(len(seen))).items():
+            caller = self.caller(call.tracee)
+            if call.category == "ptrace":
+                self._tap.record(events.Hint(caller.names[0], _USES_PTRACE.format(call.tracee.name)))
+            elif caller.names[0] == SESSION:  # it may yet turn out to be pytest, or a wrapper of it
+                self._held[call] += times
+            else:
+                self._report(call, caller, times)
+        while self._ended:
+            tracee, ended = self._ended.popleft()
+            if len(self._tap.ledger.processes) < _MOST_ON_TIMELINE and tracee.pid not in self._worker_pids:
+                line, seconds = command_line(tracee.argv)[:200], round(ended - tracee.began, 4)
+                self._tap.record(
+                    events.ProcessSeen(self.caller(tracee).names[0], tracee.pid, line, seconds), ended
+                )
+
+    def _report(self, call: TracedCall, caller: Caller, times: int) -> None:
+        if call.category == "ptrace" or any(_OWN_HELPER.search(word) for word in caller.argv[:4]):
+            return
+        target, status = call.target, None
+        if call.category == "exec":
+            is_private = self._is_jailed and self._plan.view.hides(target)
+            target = target if is_private else os.path.realpath(target)
+            status = NOTE if is_private or self._is_expected(call.target, target, caller) else None
+        self._tally.add(
+            call.category, caller, target, status, times, syscall=call.syscall, change=call.change
+        )
+
+    def _is_expected(self, spelled: str, real: str, caller: Caller) -> bool:
+        """The command itself, the project's, its environment's, or a declared tool and what that runs."""
+        prefixes = [
+            Path(folder).parents[2] for folder in self._tap.ledger.site_folders if folder.count("/") > 3
+        ]
+        homes = [str(each) for each in (self._job.project.tree, self._plan.scratch.path, *prefixes)]
+        homes = [f"{home}/" for home in homes if home not in ("/usr", "/usr/local")]
+        command = shutil.which(self._plan.command[0], path=self._plan.environ.get("PATH"))
+        if (
+            real in self._interpreters
+            or spelled == command
+            or any(path.startswith(tuple(homes)) for path in (spelled, real))
+        ):
+            return True
+        declared = (*self._job.settings.require, *self._tap.policy.required.get(caller.names[0], ()))
+        tools = {os.path.basename(each.name) for each in map(parse, declared) if each.kind == "tool"}
+        return not tools.isdisjoint((os.path.basename(spelled), os.path.basename(real), *caller.programs))
+
+    def _tracked_files(self) -> set[str]:
+        project, checkout = self._job.project, self._job.checkout
+        if not project.git_paths or not shutil.which("git"):
+            return set()
+        folder = checkout.folder if checkout else project.tree
+        listed = subprocess.run(
+            ["git", "ls-files", "-z"], cwd=folder, env=own_environment(), capture_output=True
+        ).stdout
+        return {f"{project.tree}/{path}" for path in os.fsdecode(listed).split("\0")}

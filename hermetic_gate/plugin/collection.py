@@ -1,0 +1,118 @@
+"""Tell gate what was collected, with its markers, and do as gate answers."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import pytest
+
+from . import messages
+from .link import Link
+from .names import Names
+from .requirements import find_missing
+
+_LISTING_OPTIONS = (
+    "collectonly",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "setuponly",
+    "setupplan",
+    "cacheshow",
+)
+_SENT = ("gate_egress", "gate_tolerate", "gate_timeout", "timeout")
+_OWN = ("gate_egress", "gate_tolerate", "gate_timeout", "gate_requires")
+
+SkipCause = Literal["egress-not-granted", "missing-prerequisite"]
+
+
+def is_listing(config: pytest.Config) -> bool:
+    return any(getattr(config.option, name, False) for name in _LISTING_OPTIONS)
+
+
+class Collection:
+    def __init__(self, link: Link, names: Names) -> None:
+        self.ids: dict[str, str] = {}  # gate's name for each of pytest's node ids
+        self.causes: dict[str, SkipCause] = {}  # for the reason of each skip that gate ordered
+        self._link = link
+        self._names = names
+        self._by_item: dict[
+            int, tuple[pytest.Item, str]
+        ] = {}  # the item is kept, so that its id() stays its own
+        self._deselected = 0
+        self._errors: dict[str, str] = {}
+        self._missing: dict[str, str | None] = {}
+
+    def id_of(self, item: pytest.Item) -> str:
+        """The name under which it was collected, although a hook may have rewritten its node id since."""
+        if id(item) not in self._by_item:
+            self._by_item[id(item)] = (item, self._names.of(item))
+            self.ids[item.nodeid] = self._by_item[id(item)][1]
+        return self._by_item[id(item)][1]
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self._deselected += len(items)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        ids = list(dict.fromkeys(map(self.id_of, session.items)))
+        if is_listing(session.config):
+            return
+        marks = {self.id_of(item): found for item in session.items if (found := self._marks(item))}
+        most_failures = getattr(session.config.option, "maxfail", 0) or 0
+        collected = messages.Collected(ids, self._deselected, marks, most_failures)
+        instructions = self._link.ask(collected, messages.Instructions)
+        self._errors |= instructions.errors
+        for item in session.items:
+            if reason := instructions.ungranted.get(self.id_of(item)):
+                self._skip(item, "egress-not-granted", reason)
+        if omitted := set(instructions.omit):
+            gone = [item for item in session.items if self.id_of(item) in omitted]
+            session.items[:] = [item for item in session.items if self.id_of(item) not in omitted]
+            session.config.hook.pytest_deselected(items=gone)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if self._errors and (error := self._errors.get(self.id_of(item))):
+            pytest.fail(error, pytrace=False)
+
+    def _marks(self, item: pytest.Item) -> dict[str, list[Any]]:
+        """For each marker, its arguments: the nearest first."""
+        found: dict[str, list[Any]] = {}
+        for mark in item.iter_markers():
+            if mark.name in _OWN and (flaw := _flaw(mark)):
+                self._errors[self.id_of(item)] = f"a gate marker of this test is wrong: {mark.name} {flaw}"
+            if mark.name == "gate_requires":
+                self._require(item, mark.args)
+                if self.id_of(item) not in self._errors:
+                    found.setdefault(mark.name, []).extend(map(str, mark.args))
+            elif mark.name in _SENT:
+                named = [mark.kwargs[key] for key in ("timeout", "seconds") if key in mark.kwargs]
+                given = [
+                    each if isinstance(each, (int, float)) else str(each) for each in (*mark.args, *named)
+                ]
+                found.setdefault(mark.name, []).extend(given)
+        if "gate_egress" in found:
+            found["fixtures"] = list(getattr(item, "fixturenames", ()))
+        return found
+
+    def _require(self, item: pytest.Item, requirements: tuple[object, ...]) -> None:
+        for requirement in map(str, requirements or [""]):
+            try:
+                if requirement not in self._missing:
+                    self._missing[requirement] = find_missing(requirement, self._link.terms.root)
+            except ValueError as error:
+                self._errors[self.id_of(item)] = f"gate_requires: {error}"
+            if reason := self._missing.get(requirement):
+                self._skip(item, "missing-prerequisite", reason)
+
+    def _skip(self, item: pytest.Item, cause: SkipCause, reason: str) -> None:
+        item.add_marker(pytest.mark.skip(reason=reason))
+        self.causes[reason] = cause
+
+
+def _flaw(mark: pytest.Mark) -> str | None:
+    is_timeout = mark.name == "gate_timeout"
+    named = mark.kwargs.keys() - {"reason"}
+    if unknown := named - ({"timeout", "seconds"} if is_timeout else set()):
+        return f"has no argument {min(unknown)}"
+    return "takes one duration" if is_timeout and len(mark.args) + len(named) > 1 else None

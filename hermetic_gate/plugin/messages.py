@@ -1,0 +1,241 @@
+"""Everything that gate and its plugin say to each other. Each message is one line of JSON."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, Union, get_args
+
+# What the plugin says. Those with an answer make it wait.
+
+
+class Hello(NamedTuple):
+    """Answered by `Welcome`."""
+
+    pid: int
+    session: int | None  # an xdist worker joins its controller's
+    lane: str  # xdist's name for the worker
+    traits: list[str]  # by which the session is known again in a later round
+    pytest: str
+    python: str
+    site_folders: list[str]
+    is_the_program: bool  # and not a script that calls pytest.main
+    is_in_a_test: bool
+
+
+class Reconnected(NamedTuple):
+    """A test closed the pipes, and these are new ones."""
+
+    worker: int
+
+
+class Forked(NamedTuple):
+    """The one message of a child that returned from this test into pytest."""
+
+    id: str
+
+
+class StacksOffered(NamedTuple):
+    signal: int  # makes the process write its stacks, and ask `IsOverdue`
+
+
+class IsOverdue(NamedTuple):
+    """Answered by `Overdue`."""
+
+
+class CameBack(NamedTuple):
+    """The overdue test has failed, and its teardown begins."""
+
+
+class Debugger(NamedTuple):
+    is_open: bool
+    is_attached: bool = False  # for the whole run, as an editor's is
+
+
+class PhaseEntered(NamedTuple):
+    phase: Literal["collection", "idle", "exit"]
+    subject: str = ""  # the file that is being collected
+
+
+class NotCollected(NamedTuple):
+    id: str
+    outcome: Literal["error", "skipped"]
+    message: str
+    detail: str = ""
+
+
+class Collected(NamedTuple):
+    """Answered by `Instructions`."""
+
+    ids: list[str]
+    deselected: int
+    marks: dict[str, dict[str, list[Any]]]  # for each test and marker, the arguments
+    most_failures: int
+
+
+class TestStarted(NamedTuple):
+    id: str
+    tag: int
+
+
+class TestFinished(NamedTuple):
+    """One attempt. The fields are those of gate's event."""
+
+    id: str
+    outcome: Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed", "not-run"]
+    seconds: float
+    message: str = ""
+    detail: str = ""
+    cause: Literal["", "skipped", "xfail-not-run", "egress-not-granted", "missing-prerequisite"] = ""
+    retried: bool = False
+    raised_in: str = ""
+    fixture: str = ""
+    fixture_scope: str = ""
+
+
+class OwnerChanged(NamedTuple):
+    tag: int
+    name: str
+
+
+class OwnerEnded(NamedTuple):
+    tag: int
+
+
+class Settle(NamedTuple):
+    """Answered by `Settled`, once the ended owners' connections are closed and their strays are gone."""
+
+
+class Dialling(NamedTuple):
+    tag: int
+    host: str
+    port: int | None
+    location: str
+
+
+class Spawning(NamedTuple):
+    tag: int
+    program: str
+
+
+class Writing(NamedTuple):
+    tag: int
+    path: str
+
+
+class Calling(NamedTuple):
+    """In a watched run: the project's lines that led to a `spawn` or a `socket` call."""
+
+    tag: int
+    kind: str
+    locations: list[str]
+
+
+class FaultDeclared(NamedTuple):
+    owner: str
+    name: str
+    faults: list[str]
+    expected: bool
+
+
+class Decided(NamedTuple):
+    owner: str
+    name: str
+    number: int
+    choice: int
+    label: str
+    source: str
+    fired: bool
+
+
+class Provenance(NamedTuple):
+    narrowed_by: list[str]
+    foreign_modules: dict[str, str]
+
+
+class TestsEnded(NamedTuple):
+    """Answered by `Closing`."""
+
+    failed: int  # tests, by pytest's count
+
+
+class SessionFinished(NamedTuple):
+    status: int
+    own_status: int
+    below_coverage: bool
+    is_listing: bool
+    shows_output: bool  # what passing tests print is in pytest's own output
+
+
+class Goodbye(NamedTuple):
+    exits: bool  # or else the process has more to do
+
+
+# What gate answers.
+
+
+class Welcome(NamedTuple):
+    session: int | None = None  # None if this pytest is part of a test, and so reports nothing
+    worker: int = 0
+    root: str = ""
+    other_trees: list[str] = []
+    first_tag: int = 0
+    settles: bool = False  # whether to ask `Settle` when an owner ends
+    watched: bool = False
+    seed: int | None = None
+    schedule: list[dict[str, Any]] | None = None
+    continues: bool = False  # an earlier round ran some of this session's tests
+    has_met_coverage: bool = False
+
+
+class Instructions(NamedTuple):
+    omit: list[str] = []
+    ungranted: dict[str, str] = {}  # the reason for which each is skipped
+    errors: dict[str, str] = {}
+
+
+class Overdue(NamedTuple):
+    message: str | None = None  # to fail the test with
+
+
+class Settled(NamedTuple):
+    pass
+
+
+class Closing(NamedTuple):
+    sets_failures_aside: bool = (
+        False  # they are in quarantine or will be retried, so hooks are not to see them
+    )
+    fails: bool = False  # a failure stands, of this round or an earlier one
+    is_narrowed: bool = False  # gate is why there may have been nothing to run
+    is_idle: bool = False  # it finished in an earlier round, and had nothing left to run
+
+
+FromWorker = Union[
+    StacksOffered,
+    IsOverdue,
+    CameBack,
+    Debugger,
+    PhaseEntered,
+    NotCollected,
+    Collected,
+    TestStarted,
+    TestFinished,
+    OwnerChanged,
+    OwnerEnded,
+    Settle,
+    Dialling,
+    Spawning,
+    Writing,
+    Calling,
+    FaultDeclared,
+    Decided,
+    Provenance,
+    TestsEnded,
+    SessionFinished,
+    Goodbye,
+]
+Message = Union[Hello, Reconnected, Forked, FromWorker]
+Answer = Union[Welcome, Instructions, Overdue, Settled, Closing]
+
+NAMES: dict[type, str] = {kind: kind.__name__ for kind in get_args(Message)}
+# The helpers send these two, and the project's copy of the helpers may be of another release.
+NAMES |= {FaultDeclared: "fault-declared", Decided: "decided"}

@@ -1,0 +1,1 @@
+"""What a run leaves on disk: its journal and its log. Also the merging of several."""

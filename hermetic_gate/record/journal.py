@@ -1,0 +1,97 @@
+"""The record of a run: its ledger in memory, and its events and output on disk."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import Refusal, UsageError
+from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.model.masking import mask_values
+from hermetic_gate.project import own_files, runs
+from hermetic_gate.record.log import KeptFile, OutputLog
+
+
+class Journal:
+    def __init__(self, root: Path, chosen: str | None, is_latest: bool = True) -> None:
+        self._is_latest = is_latest
+        self.id = runs.new_run_id()
+        self.ledger = Ledger()
+        self.began = time.monotonic()
+        self._root = root
+        self._chosen = None if chosen is None else runs.chosen_folder(root, chosen)
+        self.secrets: Sequence[str] = ()  # what a test says can end in the register, which is committed
+        self.remark: str | None = None  # on the folder: why it is another
+        self._set_aside: list[str] = []
+        try:
+            self._open()
+        except OSError as error:
+            if chosen:
+                raise UsageError(f"--results: cannot write to {chosen}: {error.strerror}") from None
+            self._open_elsewhere(f"{root / '.gate'} cannot be written ({error.strerror})")
+
+    def add(self, event: events.Event, moment: float | None = None) -> None:
+        """`moment` is a reading of the monotonic clock; by default, now."""
+        at = round((moment or time.monotonic()) - self.began, 4)
+        if self.secrets and isinstance(event, events.TestFinished):
+            message, detail = (mask_values(text, self.secrets) for text in (event.message, event.detail))
+            event = event._replace(message=message, detail=detail)
+        self.ledger.add(event, at)
+        self._events.append(events.encode(event, at))
+
+    def log_output(self, stream: int, data: bytes) -> None:
+        self.log.write(data)
+
+    def secure(self) -> None:
+        """Put back what the command deleted, make room for the reports, and note what could not be stored."""
+        try:
+            runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
+            self._make_room()
+            self._receipt.restore()
+            self.log.finish()
+            self._events.restore()
+        except OSError as error:
+            self.note_lost(error)
+
+    def note_lost(self, error: OSError) -> None:
+        reason = f"the results could not be written to {self.folder}: {error.strerror}"
+        self.add(events.GuaranteeMissing("record", reason))
+
+    def close(self) -> None:
+        self._events.close()
+        self.log.close()
+        self._receipt.close()
+
+    def _make_room(self) -> None:
+        names = list(own_files.REPORTS)
+        if not self._events.is_in_place():
+            names.append(runs.EVENTS)
+        if not self.log.is_in_place():
+            names.append(runs.OUTPUT)
+        if kept := self._set_aside + own_files.set_aside(self.folder, names):
+            text = f"{self.folder} had files that were not gate's; they are now {', '.join(kept)}"
+            self.add(events.Notice(text))
+
+    def _open(self) -> None:
+        self.folder = runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
+        own_files.remove_own(self.folder)
+        self._set_aside = own_files.set_aside(self.folder, (*own_files.NAMES, own_files.RECEIPT))
+        self._receipt = own_files.Receipt(self.folder)
+        self._events = KeptFile(self.folder / runs.EVENTS, self._receipt, keeps_backlog=True)
+        with contextlib.suppress(OSError):  # a file system without locks only loses the sign of life
+            fcntl.flock(self._events.fd, fcntl.LOCK_EX)
+        self.log = OutputLog(self.folder / runs.OUTPUT, self._receipt)
+
+    def _open_elsewhere(self, why: str) -> None:
+        import tempfile  # late, because few runs come here
+
+        try:
+            self._chosen = Path(tempfile.mkdtemp(prefix=f"gate-results-{os.getuid()}-"))
+            self._open()
+        except OSError as error:
+            remedy = "Free some space, or name a folder with --results."
+            raise Refusal(f"{why}, nor can a temporary folder ({error.strerror})", remedy) from None
+        self.remark = f"{why}, so the results are in {self.folder}"
