@@ -1,5 +1,6 @@
 """Prove that a test guards a bound: it passes as things are, and fails by itself once a patch removes the bound."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,6 @@ APPLIED = "applied, in the jail only"
 _ASSERTION = re.compile(
     r"assert\b|AssertionError\b(?!: (unexpected call of a fake|a fake raised))|Failed\b(?!: Timeout)"
 )
-_RAISED_AT = re.compile(r"^(\S[^\n]*):\d+: AssertionError$", re.MULTILINE)
 
 
 def mutate(request: Request, patch: Path) -> int:
@@ -70,7 +70,7 @@ def _is_cut_short(result: Result) -> bool:
 def _judge(before: Result, after: Result, patched: Sequence[Path]) -> int:
     passed = {test.id for test in before.tests if test.outcome == "passed"}
     for test in after.failures:
-        if test.id in passed and _failed_by_itself(test, patched):
+        if test.id in passed and _failed_by_itself(test, Path(after.run.root), patched):
             message = test.deciding.message.partition("\n")[0]
             say(
                 "\n"
@@ -98,15 +98,18 @@ def _judge(before: Result, after: Result, patched: Sequence[Path]) -> int:
     return _not_proved("the command still passes with the patch" + (f", without {gone[0]}" if gone else ""))
 
 
-def _failed_by_itself(test: Test, patched: Sequence[Path]) -> bool:
+def _failed_by_itself(test: Test, root: Path, patched: Sequence[Path]) -> bool:
     if test.outcome != "failed":
         return False
     if not selectors.file_of(test.id).endswith(".py") or "::" not in test.id:
         return True  # another runner, which has told a failure from an error as well as it can
-    places = _RAISED_AT.findall(test.deciding.detail)
-    is_patched_code = places and any(str(file).endswith(f"/{places[-1]}") for file in patched)
-    is_own_file = places and selectors.file_of(test.id).endswith(places[-1])
-    return bool(_ASSERTION.match(test.deciding.message) and (is_own_file or not is_patched_code))
+    if not _ASSERTION.match(test.deciding.message):
+        return False
+    own_file = os.path.realpath(root / selectors.file_of(test.id))
+    others = {str(file) for file in patched} - {own_file}
+    if not test.deciding.raised_in:
+        return not any(file.endswith(".py") for file in others)
+    return os.path.realpath(test.deciding.raised_in) not in others
 
 
 def _not_proved(why: str) -> int:

@@ -143,3 +143,33 @@ def test_nothing_that_the_mutant_builds_stays(project, place):
     assert (run.status, "guarded: with the patch, a::b fails" in run.stderr) == (0, True)
     assert [output.read_text() for output in outputs] == ["clean"] * 3
     assert project.git("status", "--porcelain") == "?? build/"
+
+
+@as_user
+@pytest.mark.parametrize("style", ["short", "line", "no", "native"])
+def test_the_style_of_tracebacks_does_not_decide_whose_assertion_failed(project, style):
+    project.write("limit.py", "def limit(): return 1\n")
+    project.write("test_it.py", "from limit import limit\ndef test_it(): assert limit() == 1")
+    for body, status in (("assert False", 1), ("return 2", 0)):
+        patch = f"--- a/limit.py\n+++ b/limit.py\n@@ -1 +1 @@\n-def limit(): return 1\n+def limit(): {body}\n"
+        project.write("it.patch", patch)
+        run = project.gate("mutate", "it.patch", "--", "pytest", f"--tb={style}")
+        assert (run.status, "an error stops test_it.py::test_it" in run.stderr) == (status, bool(status))
+
+
+@as_user
+@pytest.mark.parametrize(
+    "body",
+    [
+        "with self.subTest(): self.assertEqual(limit(), 1)",
+        "with self.assertRaises(ValueError): limit() == 2 or int('x')",
+        "limit() == 1 or pytest.fail('wrong', pytrace=False)",
+    ],
+)
+def test_other_ways_to_assert_are_the_tests_own(project, body):
+    project.write("limit.py", "def limit(): return 1\n")
+    head = "import pytest, unittest\nfrom limit import limit\nclass TestIt(unittest.TestCase):\n"
+    project.write("test_it.py", f"{head}    def test_it(self):\n        {body}")
+    patch = "--- a/limit.py\n+++ b/limit.py\n@@ -1 +1 @@\n-def limit(): return 1\n+def limit(): return 2\n"
+    project.write("it.patch", patch)
+    assert project.gate("mutate", "it.patch", "--", "pytest").status == 0
