@@ -55,6 +55,7 @@ class Init:
                 fcntl.ioctl(self._terminal, termios.TIOCSCTTY, 0)
         with step(f"enter {self._plan.cwd}"):
             os.chdir(self._plan.cwd)  # the old one lies under the mounts
+        self._plan.when_built()
         self.channel.send("ready", fds, notices=notices)
         for fd in fds.values():
             os.close(fd)

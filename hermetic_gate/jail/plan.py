@@ -1,15 +1,17 @@
 """From settings to a plan: everything about a jail, decided before any namespace exists."""
 
+import functools
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from hermetic_gate.jail import environment, filesystem, host, injection
+from hermetic_gate.jail import editables, environment, filesystem, host, injection
 from hermetic_gate.jail.home import furnish_home
 from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
-from hermetic_gate.jail.toolchains import find_toolchains
+from hermetic_gate.jail.toolchains import Toolchains, find_toolchains
 from hermetic_gate.jail.view import Bind, Checkout, View
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.settings import Settings
@@ -33,6 +35,7 @@ class Plan(NamedTuple):
     scratch: Scratch
     toolchains: list[str]
     openings: Openings
+    when_built: Callable[[], None] = lambda: None  # called by init, which sees what the command will
 
 
 def missing_guarantees(isolation: str) -> dict[str, str]:
@@ -87,12 +90,33 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
             folder = scratch.home / (relative if os.path.isdir(real) else relative.parent)
             if not os.path.lexists(folder):
                 folder.mkdir(parents=True)
+    if checkout and checkout.other_trees:
+        _take_code_from(checkout, project.tree, toolchains, view if jailed else None, environ)
     if settings.seed is not None and "PYTHONHASHSEED" not in named:
         environ["PYTHONHASHSEED"] = str(settings.seed % (1 << 32))
     sdk = {_PROPERTIES_VARIABLE: str(gate_folder / PROPERTIES_FILE)} if settings.properties else {}
     environ |= sdk | injection.variables(
         environ, gate_folder, environment.set_by_gate(toolchains.variables | sdk)
     )
-    return Plan(
+    plan = Plan(
         settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names, openings
     )
+    return (
+        plan._replace(when_built=functools.partial(checkout.when_shown, project.tree)) if checkout else plan
+    )
+
+
+def _take_code_from(
+    checkout: Checkout, tree: Path, toolchains: Toolchains, view: View | None, environ: dict[str, str]
+) -> None:
+    trees = editables.WorkTrees(tree, checkout.other_trees)
+    search_path = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
+    search_path = [trees.redirect(folder, checkout.folder) for folder in search_path]
+    if view:
+        for file in editables.redirected_files(toolchains.editables, trees, checkout.folder):
+            if not view.hides(file.target):
+                view.add(file)
+    else:
+        search_path += editables.redirected_folders(toolchains.editables, trees, checkout.folder)
+    if search_path:
+        environ["PYTHONPATH"] = os.pathsep.join(search_path)

@@ -1,6 +1,7 @@
 """A jail's scratch folder on the host, and the sweeping of those that killed runs left behind."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import shutil
@@ -42,9 +43,9 @@ class Scratch(NamedTuple):
 
 
 @contextlib.contextmanager
-def scratch_folder(tree: Path) -> Iterator[Scratch]:
+def scratch_folder(tree: Path, room: int = 0) -> Iterator[Scratch]:
     """A folder is in use for as long as someone holds its lock; the kernel drops that however they die."""
-    scratch, lock = _claim(tree)
+    scratch, lock = _claim(tree, room)
     try:
         _sweep(scratch.path.parent)
         yield scratch
@@ -53,13 +54,15 @@ def scratch_folder(tree: Path) -> Iterator[Scratch]:
         os.close(lock)
 
 
-def _claim(tree: Path) -> tuple[Scratch, int]:
+def _claim(tree: Path, room: int) -> tuple[Scratch, int]:
     problems = []
     for place in dict.fromkeys(filter(None, (os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"))):
         base = Path(os.path.realpath(place), f"gate-{os.getuid()}")
         if base.is_relative_to(tree) and tree != tree.parent:
             continue
         try:
+            if room and shutil.disk_usage(base.parent).free < room:
+                raise OSError(errno.ENOSPC, f"it has no room for {room >> 20} MiB")
             return _claim_in(base)
         except OSError as error:
             problems.append(f"{base}: {error.strerror}")

@@ -1,6 +1,7 @@
 """The jail's file system as data: mounts over a read-only host."""
 
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,6 +65,9 @@ class Checkout(NamedTuple):
     mounts: list[Mount]
     # The merged commit, its tree, and the commit that it went onto.
     merge_of: tuple[str, str, str] | None = None
+    other_trees: Sequence[Path] = ()  # what is installed from these is taken from the commit instead
+    # Called in the jail, once it is built, with the path at which the commit is.
+    when_shown: Callable[[Path], None] = lambda _: None
 
 
 class View:

@@ -55,3 +55,11 @@ def prctl(option: int, argument: int, second: int = 0) -> int:
 
 def ptrace(request: int, tid: int, address: int, data: int) -> None:
     _checked(_libc.ptrace(request, tid, address, data))
+
+
+def inotify_init1(flags: int) -> int:
+    return _checked(_libc.inotify_init1(flags))
+
+
+def inotify_add_watch(fd: int, path: bytes, mask: int) -> int:
+    return _checked(_libc.inotify_add_watch(fd, path, ctypes.c_uint32(mask)))

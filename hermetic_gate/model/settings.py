@@ -37,6 +37,7 @@ class Settings(NamedTuple):
     shard: str | None = None
     keep_runs: int = 20
     machine_class: str | None = None
+    ignored: tuple[str, ...] | None = None
 
 
 class Option(NamedTuple):
@@ -57,6 +58,13 @@ def _list(
     key: str, read: Callable[[object], object], help: str, metavar: str, is_path: bool = False
 ) -> Option:
     return Option(key, values.list_of(read), help, metavar, repeats=True, is_path=is_path)
+
+
+def _path_pattern(value: object) -> str:
+    pattern = values.text(value)
+    if pattern.startswith(("/", "~/", "!")):
+        raise ValueError(f"{pattern!r} is not a path from the project's root, such as .venv or build/**")
+    return pattern
 
 
 OPTIONS = (
@@ -108,6 +116,12 @@ OPTIONS = (
     Option("shard", values.shard, "Run only the Ith of N stable parts of the tests.", "I/N"),
     Option("keep-runs", values.count(1), "How many runs .gate/runs keeps.", flag=False),
     Option("machine-class", values.text, "The name of this kind of machine.", flag=False),
+    Option(
+        "ignored",
+        values.list_of(_path_pattern),
+        "The ignored paths that the tests of a commit may see.",
+        flag=False,
+    ),
 )
 _BY_KEY = {option.key: option for option in OPTIONS}
 

@@ -14,10 +14,31 @@ _SETTINGS = """\
 command = {command}
 # What `gate setup` runs, outside the jail and with the network.
 {setup}
-{more}# test-timeout = "300s"
+{more}# The ignored paths that the tests of a commit may see. Without this line, they see all.
+ignored = {ignored}
+# test-timeout = "300s"
 # allow-egress = ["tests/test_live.py::test_pull=api.example.com"]
 # require = ["tool:git>=2.30"]
 """
+# For each tool: the files that are signs of it, and its environments and build outputs.
+_MADE_BY = (
+    (
+        ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements*.txt"),
+        (".venv", "venv", "build", "*.egg-info", "src/*.egg-info"),
+    ),
+    (("test_*.py", "test*/**/test_*.py", "uv.lock", "poetry.lock", "pdm.lock"), (".venv", "venv")),
+    (("setup.py", "meson.build"), ("**/*.so",)),
+    (("tox.ini", "tox.toml"), (".tox",)),
+    (("noxfile.py",), (".nox",)),
+    (("pixi.toml", "pixi.lock"), (".pixi",)),
+    (("go.mod",), ("vendor",)),
+    (("Cargo.toml",), ("target",)),
+    (("pom.xml",), ("**/target",)),
+    (("build.gradle*",), (".gradle", "**/build")),
+    (("package.json",), ("**/node_modules", "dist", "build")),
+    (("yarn.lock",), (".yarn", ".pnp.*")),
+    (("CMakeLists.txt", "meson.build", "Makefile"), ("build",)),
+)
 
 
 class Guess(NamedTuple):
@@ -66,11 +87,27 @@ def guess(root: Path) -> Guess:
     return Guess(["make", "test"] if re.search(r"^test\b.*:", text("Makefile"), re.M) else ["pytest"], [])
 
 
+def guess_ignored(root: Path) -> list[str]:
+    """Whether or not they exist yet. An environment that does exist is listed under whatever name it has."""
+    paths: list[str] = []
+    for signs, made in _MADE_BY:
+        if any(next(root.glob(sign), None) for sign in signs):
+            paths += made
+    for sign in ("*/pyvenv.cfg", "*/conda-meta"):
+        paths += sorted(file.parent.name for file in root.glob(sign))
+    with contextlib.suppress(OSError):
+        # Where a build writes the package's version.
+        pyproject = (root / "pyproject.toml").read_text(errors="replace")
+        paths += re.findall(r"""^(?:write_to|version[-_]file) *= *["'](\w[^"']*)""", pyproject, re.M)
+    return list(dict.fromkeys(paths))
+
+
 def write_settings(root: Path, found: Guess) -> Path:
     """At the end of pyproject.toml, whose own bytes stay as they are, or else in gate.toml."""
     setup = f"setup = {json.dumps(found.setup)}" if found.setup else '# setup = ["make deps"]'
     more = f"junit-from = {json.dumps([found.junit_from])}\n" if found.junit_from else ""
-    settings = _SETTINGS.format(command=json.dumps(found.command), setup=setup, more=more)
+    ignored = json.dumps(guess_ignored(root), ensure_ascii=False)
+    settings = _SETTINGS.format(command=json.dumps(found.command), setup=setup, more=more, ignored=ignored)
     with contextlib.suppress(FileNotFoundError, ValueError):  # such as a `tool` that is an inline table
         old = (root / "pyproject.toml").read_bytes()
         added = ("" if old.endswith(b"\n") else "\n") + f"\n[tool.gate]\n{settings}"

@@ -85,6 +85,17 @@ def common_git_dir(tree: Path) -> Path | None:
     )
 
 
+def other_work_trees(tree: Path) -> list[Path]:
+    """Those of the same repository."""
+    common = common_git_dir(tree)
+    if common is None:
+        return []
+    trees = [common.parent] if common.name == ".git" else []
+    for record in sorted(common.glob("worktrees/*/gitdir")):
+        trees += [(record.parent / path).resolve().parent for path in _pointers(record)]
+    return [each for each in trees if each != tree]
+
+
 def _git_paths(tree: Path) -> tuple[Path, ...]:
     git_dir, common = _git_dir(tree), common_git_dir(tree)
     assert git_dir is not None and common is not None

@@ -7,16 +7,20 @@ takes everything else from the real one, but the real one does not know of it.
 import contextlib
 import os
 import re
-import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hermetic_gate.jail.filesystem import GATE_FOLDER
 from hermetic_gate.jail.scratch import scratch_folder
-from hermetic_gate.jail.view import Bind, Checkout, File, Mount, Overlay
+from hermetic_gate.jail.view import Bind, Checkout, File, Mount
 from hermetic_gate.model.errors import Refusal
-from hermetic_gate.project.layout import Project, common_git_dir
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layout import Project, common_git_dir, other_work_trees
+from hermetic_gate.push.carrying import Carrier
+from hermetic_gate.push.ignored import Listing, ignored_in
 from hermetic_gate.push.repository import Commit, GitFailed, git, need_git
+from hermetic_gate.push.stamps import Stamps
 
 OLDEST_GIT, OLDEST_GIT_TO_MERGE = (2, 34), (2, 38)  # 2.31 misses some ignored files
 
@@ -26,8 +30,6 @@ _WHOLE_AND_QUIET = (
     "core.fsmonitor=",
     "core.hooksPath=/dev/null",
 )
-_NOT_CARRIED = {"__pycache__", ".pytest_cache", ".gate", ".git"}  # these remember the work tree's own code
-_COPIED_FILES, _COPIED_BYTES = 300, 32 << 20  # a copy, unlike a mount, can be removed and renamed
 
 
 def merged(project: Project, commit: Commit, onto: Commit) -> Commit:
@@ -51,107 +53,102 @@ def merged(project: Project, commit: Commit, onto: Commit) -> Commit:
     return Commit(git(project.tree, "commit-tree", *arguments, env=identity).strip(), tree)
 
 
-@contextlib.contextmanager
-def written_out(project: Project, commit: Commit) -> Iterator[Checkout]:
-    need_git(project, OLDEST_GIT, "testing a commit")
-    common = common_git_dir(project.tree)
-    assert common is not None
-    with scratch_folder(project.tree) as scratch:
-        folder = scratch.path / "tree"
-        mounts: list[Mount] = [Bind(project.tree, writable=True, source=folder)]
+class _Repository(NamedTuple):
+    prefix: str  # of its paths: empty, or a submodule's
+    common: Path
+    inside: Path  # where the jail has `common`
+
+
+class Copy:
+    """First the tracked files, whose settings then say which of the ignored ones join them."""
+
+    def __init__(self, project: Project, commit: Commit, stack: contextlib.ExitStack) -> None:
+        need_git(project, OLDEST_GIT, "testing a commit")
+        common = common_git_dir(project.tree)
+        assert common is not None
+        self.folder = stack.enter_context(scratch_folder(project.tree)).path / "tree"
+        self.root = self.folder / project.root.relative_to(project.tree)
+        self.carried: list[str] = []
+        self._project = project
+        self._commit = commit
+        self._stack = stack
+        self._mounts: list[Mount] = [Bind(project.tree, writable=True, source=self.folder)]
+        self._repositories: list[_Repository] = []
+        with self._refusing():
+            self._write("", common, commit.id)
+            self._ignored = [
+                each.prefix + path
+                for each in self._repositories
+                for path in ignored_in(project.tree / each.prefix)
+            ]
+
+    def borrow(self, names: Sequence[str]) -> list[str]:
+        """Take those of these files of the project's root that Git ignores. Returns them."""
+        paths = [os.path.relpath(self._project.root / name, self._project.tree) for name in names]
+        carrier = Carrier(self._project.tree, self.folder, Listing(None), (), self._stack)
+        with self._refusing():
+            carrier.without_mounts([path for path in paths if path in self._ignored])
+        self.carried += carrier.carried
+        return carrier.carried
+
+    def finish(self, settings: Settings, cwd: Path) -> Checkout:
+        tree, others = self._project.tree, other_work_trees(self._project.tree)
+        with self._refusing():
+            stamps = Stamps(tree, cwd, settings.command, makefiles_in=self.folder).find()
+            carrier = Carrier(
+                tree, self.folder, Listing.of(self._project, settings.ignored), stamps, self._stack
+            )
+            ignored = [path for path in self._ignored if tree / path not in others]
+            if settings.isolation == "namespaces":
+                self._mounts += carrier.with_mounts(ignored)
+            else:
+                carrier.without_mounts(ignored)
+                others.append(tree)
+            self.carried += carrier.carried
+            for repository in self._repositories:
+                self._keep_ignored(repository)
+        return Checkout(self.folder, self._commit.id, self._commit.tree, self._mounts, other_trees=others)
+
+    @contextlib.contextmanager
+    def _refusing(self) -> Iterator[None]:
         try:
-            _write(project.tree, folder, common, commit.id, mounts)
+            yield
         except (OSError, GitFailed) as error:
             remedy = "Check the space in TMPDIR, and that every object of the commit is fetched."
-            raise Refusal(f"{commit.id[:12]} cannot be written out: {error}", remedy) from None
-        yield Checkout(folder, commit.id, commit.tree, mounts)
+            raise Refusal(f"{self._commit.id[:12]} cannot be written out: {error}", remedy) from None
 
+    def _write(self, prefix: str, common: Path, commit: str) -> None:
+        """For the repository, and then for each of its submodules."""
+        real, copy = self._project.tree / prefix, self.folder / prefix
+        git_dir = copy / ".git"
+        git_dir.mkdir(parents=True)
+        (git_dir / "HEAD").write_text(f"{commit}\n")
+        (git_dir / "commondir").write_bytes(os.fsencode(f"{common}\n"))
+        here = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(copy)}
+        options = [word for setting in (*_WHOLE_AND_QUIET, "checkout.workers=0") for word in ("-c", setting)]
+        git(copy, *options, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, env=here)
 
-def _write(real: Path, copy: Path, common: Path, commit: str, mounts: list[Mount]) -> None:
-    """For the repository, and then for each of its submodules."""
-    git_dir = copy / ".git"
-    git_dir.mkdir(parents=True)
-    (git_dir / "HEAD").write_text(f"{commit}\n")
-    (git_dir / "commondir").write_bytes(os.fsencode(f"{common}\n"))
-    here = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(copy)}
-    options = [word for setting in (*_WHOLE_AND_QUIET, "checkout.workers=0") for word in ("-c", setting)]
-    git(copy, *options, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, env=here)
+        inside = GATE_FOLDER / "git" / str(len(self._mounts))  # its own path may be under the copy
+        self._repositories.append(_Repository(prefix, common, inside))
+        self._mounts += [Bind(inside, source=common), Bind(real / ".git", source=git_dir)]
+        self._mounts.append(File(real / ".git" / "commondir", os.fsencode(f"{inside}\n")))
 
-    inside = GATE_FOLDER / "git" / str(len(mounts))  # its own path may be under the copy
-    mounts += [Bind(inside, source=common), Bind(real / ".git", source=git_dir)]
-    mounts.append(File(real / ".git" / "commondir", os.fsencode(f"{inside}\n")))
-    carried = [path for path in _ignored(real) if _carry(real, copy, path, mounts)]
-    if carried and (exclude := common / "info" / "exclude").is_file():
-        # They may be ignored by the user's own configuration, which the jail does not have.
-        lines = "".join(
-            "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path) + "\n" for path in carried if "\n" not in path
-        )
-        mounts.append(File(inside / "info" / "exclude", exclude.read_bytes() + os.fsencode(f"\n{lines}")))
+        for path, recorded in _submodules(copy, here):
+            if source := _submodule_repository(real, copy, common, path):
+                there = {"GIT_DIR": str(source), "GIT_WORK_TREE": str(copy)}
+                if "missing" in git(source, "cat-file", "--batch-check", input=recorded, env=there):
+                    cause = f"the submodule {path} does not have its recorded commit {recorded[:12]}"
+                    raise Refusal(cause, f"Fetch it: git -C {prefix}{path} fetch")
+                self._write(f"{prefix}{path}/", source, recorded)
 
-    for path, recorded in _submodules(copy, here):
-        if source := _submodule_repository(real, copy, common, path):
-            if "missing" in git(
-                source,
-                "cat-file",
-                "--batch-check",
-                input=recorded,
-                env={"GIT_DIR": str(source), "GIT_WORK_TREE": str(copy)},
-            ):
-                remedy = f"Fetch it: git -C {path} fetch"
-                raise Refusal(
-                    f"the submodule {path} does not have its recorded commit {recorded[:12]}", remedy
-                )
-            _write(real / path, copy / path, source, recorded, mounts)
-
-
-def _ignored(real: Path) -> list[str]:
-    if common_git_dir(real) is None:
-        return []
-    listed = git(real, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory").split(
-        "\0"
-    )
-    paths = sorted(path.rstrip("/") for path in listed if path)
-    parents = {os.path.dirname(path) for path in paths}  # listed only because all that is in them is
-    return [path for path in paths if path not in parents and _NOT_CARRIED.isdisjoint(path.split("/"))]
-
-
-def _carry(real: Path, copy: Path, path: str, mounts: list[Mount]) -> bool:
-    """Where the commit has something at the same path, the commit wins."""
-    source, target = real / path, copy / path
-    is_folder = source.is_dir() and not source.is_symlink()
-    if os.path.realpath(target.parent) != str(target.parent):
-        return False
-    if os.path.lexists(target):
-        names = os.listdir(source) if is_folder and target.is_dir() else []
-        return True in [
-            _carry(real, copy, f"{path}/{name}", mounts) for name in names if name not in _NOT_CARRIED
-        ]
-    # The user may be rebuilding these at this moment.
-    with contextlib.suppress(
-        FileNotFoundError, FileExistsError, NotADirectoryError, PermissionError, shutil.Error
-    ):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if is_folder and _is_small(source):
-            shutil.copytree(source, target, symlinks=True)
-        elif is_folder:
-            target.mkdir()
-            mounts.append(Overlay(source))
-        elif source.is_symlink() or (source.is_file() and source.stat().st_size <= _COPIED_BYTES):
-            shutil.copy2(source, target, follow_symlinks=False)
-        elif source.is_file():
-            target.touch()
-            mounts.append(Bind(source))
-    return os.path.lexists(target)
-
-
-def _is_small(folder: Path) -> bool:
-    count = size = 0
-    for parent, folders, files in os.walk(folder):
-        count += len(folders) + len(files)
-        if count > _COPIED_FILES:
-            return False
-        size += sum(os.lstat(os.path.join(parent, name)).st_size for name in files)
-    return size <= _COPIED_BYTES
+    def _keep_ignored(self, repository: _Repository) -> None:
+        """What was carried may be ignored by the user's own configuration, which the jail does not have."""
+        prefix, exclude = repository.prefix, repository.common / "info" / "exclude"
+        paths = [path.removeprefix(prefix) for path in self.carried if path.startswith(prefix)]
+        if paths and exclude.is_file():
+            lines = [re.sub(r"([\\*?\[ ])", r"\\\1", f"\n/{path}") for path in paths if "\n" not in path]
+            content = exclude.read_bytes() + os.fsencode("".join(lines))
+            self._mounts.append(File(repository.inside / "info" / "exclude", content))
 
 
 def _submodules(copy: Path, here: dict[str, str]) -> list[tuple[str, str]]:

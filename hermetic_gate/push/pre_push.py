@@ -6,8 +6,9 @@ from collections.abc import Mapping
 
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, EXIT_USAGE, Refusal, UsageError
 from hermetic_gate.project.layout import Project, find_project
-from hermetic_gate.push.proofs import find_proof, narrows_selection
+from hermetic_gate.push.proofs import Proved, find_proof
 from hermetic_gate.push.repository import Commit, exists, peel
+from hermetic_gate.push.steering import sift
 from hermetic_gate.reports.console import plain, say
 
 _NEXT_STEPS = {
@@ -15,6 +16,7 @@ _NEXT_STEPS = {
     3: "Mend each gap, or `gate register update`, `gate register accept`, and commit flake_register.yaml.",
     124: "Mend the hang, commit, and push again. To repeat this run: gate run --commit {commit}",
 }
+_MOST_NAMED = 10
 
 
 def pushed_objects(lines: str, environ: Mapping[str, str]) -> dict[str, str]:
@@ -37,9 +39,6 @@ def pre_push() -> int:
         raise UsageError("Git runs this with the refs on its input; to try a commit: gate run --commit REV")
     project = find_project()
     pushed = pushed_objects(os.fsdecode(sys.stdin.buffer.read()), os.environ)
-    if narrows_selection(os.environ.get("PYTEST_ADDOPTS", "")):
-        say("gate: PYTEST_ADDOPTS narrows the selection, so the hook runs without it")
-        del os.environ["PYTEST_ADDOPTS"]
     trees: dict[str, tuple[Commit, str]] = {}
     for commit, (pushed_id, ref) in zip(peel(project, list(pushed)), pushed.items(), strict=True):
         if commit is not None:
@@ -49,14 +48,17 @@ def pre_push() -> int:
 
     worst, has_run = 0, False
     for commit, name in trees.values():
-        if run := find_proof(project, commit.tree):
-            say(f"gate: {name} is already proved, by run {run}")
+        if proved := find_proof(project, commit.tree):
+            say(f"gate: {name} is already proved, by run {proved.run}")
+            _name_ignored_files(proved)
             continue
         say(f"gate: testing {name}")
         status, has_run = _judge(project, commit), True
         if status:
             step = _NEXT_STEPS.get(status, "Mend the cause, and push again.").format(commit=commit.id[:12])
             say(f"\ngate: the push is blocked by {name}, with exit status {status}.\n{step}")
+        elif proved := find_proof(project, commit.tree):
+            _name_ignored_files(proved)
         if status > 128:
             return status
         worst = worst or status
@@ -65,14 +67,37 @@ def pre_push() -> int:
     return worst
 
 
+def _name_ignored_files(proved: Proved) -> None:
+    if paths := proved.ignored_read:
+        more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
+        say(
+            f"gate: its tests read ignored files, which a fresh clone lacks: {plain(', '.join(paths[:_MOST_NAMED]))}"
+            f"{more}\nCommit them, or list what the tests may see in the `ignored` setting."
+        )
+
+
+def _drop_steering_words() -> None:
+    from hermetic_gate.push.wording import spell_words
+
+    for name, (kept, dropped) in sift(os.environ).items():
+        if dropped:
+            words = plain(spell_words(dropped), 200)
+            say(f"gate: the hook runs without `{words}` of {plain(name)}, which can change what is tested")
+            del os.environ[name]
+        if kept:
+            os.environ[name] = kept
+
+
 def _judge(project: Project, commit: Commit) -> int:
     import datetime
 
     from hermetic_gate.project.machine import machine_class
     from hermetic_gate.push.proving import request_for
+    from hermetic_gate.push.selecting import outside_selectors
     from hermetic_gate.register.excusing import describe_lapses, lapses
     from hermetic_gate.supervisor.run import run_and_report
 
+    _drop_steering_words()
     try:
         with request_for(project, commit.id, None, lambda settings: settings) as request:
             machine = machine_class(request.settings.machine_class)
@@ -80,13 +105,27 @@ def _judge(project: Project, commit: Commit) -> int:
                 say(f"gate: {plain(describe_lapses(lapsed))}; `gate register check` lists them")
                 return EXIT_UNCONFIRMED
             _find_environment(project, request.settings.command[0])
-            return run_and_report(request).result.exit_code
+            result = run_and_report(request).result
     except UsageError as error:
         say(f"gate: {error}")
         return EXIT_USAGE
     except Refusal as refusal:
         say(f"gate: refused: {refusal.cause}\n{refusal.remedy}")
         return refusal.exit_code
+    if result.exit_code:
+        return result.exit_code
+    selectors = outside_selectors(request, result.ledger.provenance)
+    if variables := [each.name for each in selectors if each.kind == "variable"]:
+        say(
+            f"\ngate: {plain(', '.join(variables))} chose the tests, so the hook runs them again without that"
+        )
+        for name in variables:
+            del os.environ[name]
+        return _judge(project, commit)
+    # Even where unconfirmed runs may be pushed: this one was not of the commit, or not of its whole suite.
+    if selectors or any(each.foreign_modules for each in result.ledger.provenance):
+        return EXIT_UNCONFIRMED
+    return 0
 
 
 def _find_environment(project: Project, program: str) -> None:

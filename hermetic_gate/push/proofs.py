@@ -8,29 +8,27 @@ import contextlib
 import hashlib
 import json
 import os
-import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hermetic_gate import __version__
+from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.push.repository import store_of
+from hermetic_gate.push.steering import sift
 
 SCHEMA = 1
 
 _KEPT = 200
-_NARROWING = (
-    r"(^|\s)(-[a-z]*[km]|--(lf|last-failed|sw|stepwise|deselect|ignore|co\b|collect-only|testmon|setup-))"
-)
-_NARROWING += r"|\.py\b|::"
 
 
-def narrows_selection(addopts: str) -> bool:
-    return bool(addopts) and re.search(_NARROWING, addopts) is not None
+class Proved(NamedTuple):
+    run: str
+    ignored_read: list[str]
 
 
 def save_proof(
@@ -40,6 +38,7 @@ def save_proof(
     command: Sequence[str],
     site_folders: Sequence[str],
     lapses: str | None,
+    ignored_read: Sequence[str],
 ) -> None:
     """`lapses` is the first date on which an entry of the tree's register does. Raises OSError."""
     # A folder in the work tree is another one in a linked worktree.
@@ -51,6 +50,8 @@ def save_proof(
         "lapses": lapses,
         "program": command[0],
         "folders": folders,
+        "subject": _subject(project, tree),
+        "ignored_read": ignored_read,
     }
     file = _file(project, tree)
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -60,25 +61,82 @@ def save_proof(
             old.unlink()
 
 
-def withdraw_proof(project: Project, tree: str) -> None:
-    _file(project, tree).unlink(missing_ok=True)
+def withdraw_proofs(project: Project, tree: str) -> None:
+    """Under every key: a failure with other variables, or as another machine class, is a failure of the tree."""
+    _withdraw(project, _subject(project, tree))
 
 
-def find_proof(project: Project, tree: str) -> str | None:
-    """The id of the run that proves the tree, if it still does."""
+def _withdraw(project: Project, subject: str) -> None:
+    for file in (store_of(project) / "proofs").glob("*.json"):
+        with contextlib.suppress(FileNotFoundError):
+            if subject.encode() in file.read_bytes():
+                file.unlink()
+
+
+@contextlib.contextmanager
+def at_stake(project: Project, tree: str) -> Iterator[None]:
+    """While a run is under way, a mark suspends the tree's proofs.
+
+    If gate dies, nobody knows what the run had seen. The mark then stays, and the next run withdraws them.
+    """
+    import fcntl  # late: a proved push does not come here
+
+    folder = store_of(project) / "running"
+    mark = folder / f"{_subject(project, tree)}.{os.urandom(4).hex()}"
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # where nothing can be written, nothing can be withdrawn either
+            folder.mkdir(parents=True, exist_ok=True)
+            for old in folder.glob("*.*"):
+                with contextlib.suppress(OSError), old.open() as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _withdraw(project, old.stem)
+                    old.unlink()
+            unlocked = folder / mark.suffix[1:]  # under this name, no other run takes it for a dead one's
+            fcntl.flock(stack.enter_context(unlocked.open("w")), fcntl.LOCK_EX)
+            unlocked.rename(mark)
+        try:
+            yield
+        except (UsageError, Refusal):  # the command has not run
+            _remove(mark)
+            raise
+        _remove(mark)
+
+
+def _remove(mark: Path) -> None:
+    with contextlib.suppress(OSError):
+        mark.unlink()
+
+
+def find_proof(project: Project, tree: str) -> Proved | None:
+    """If the tree has a proof that still counts."""
+    subject = _subject(project, tree)
+    if any(name.startswith(subject) for name in _names_in(f"{store_of(project)}/running")):
+        return None
     try:
         proof: dict[str, Any] = json.loads(_file(project, tree).read_bytes())
         is_current = proof["schema"] == SCHEMA and (proof["lapses"] or "9999") > time.strftime("%Y-%m-%d")
         is_current &= proof["packages"] == _packages(project, proof["program"], proof["folders"])
-        return str(proof["run"]) if is_current else None
+        return (
+            Proved(str(proof["run"]), list(map(str, proof.get("ignored_read", ())))) if is_current else None
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
+def _subject(project: Project, tree: str) -> str:
+    return _digest([tree, os.path.relpath(project.root, project.tree)])
+
+
 def _file(project: Project, tree: str) -> Path:
     place = os.path.relpath(project.root, project.tree)
-    key = [tree, place, os.environ.get("PYTEST_ADDOPTS", ""), __version__, machine_class(None)]
-    return store_of(project) / "proofs" / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:40]}.json"
+    harmless = {name: sifted.kept for name, sifted in sift(os.environ).items() if sifted.kept}
+    addopts = harmless.pop("PYTEST_ADDOPTS", "")
+    key = [tree, place, addopts, __version__, machine_class(None), *sorted(harmless.items())]
+    return store_of(project) / "proofs" / f"{_digest(key)}.json"
+
+
+def _digest(key: Sequence[object]) -> str:
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:40]
 
 
 def _packages(project: Project, program: str, folders: Sequence[str]) -> str:

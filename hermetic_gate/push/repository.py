@@ -39,6 +39,11 @@ def git(folder: Path, *arguments: str, input: str = "", env: Mapping[str, str] =
     return os.fsdecode(done.stdout)
 
 
+def git_paths(folder: Path, *arguments: str, input: str = "") -> list[str]:
+    """The records of a command that is given -z."""
+    return git(folder, *arguments, input=input).split("\0")[:-1]
+
+
 def need_git(project: Project, oldest: tuple[int, int], purpose: str) -> None:
     said = git(project.tree, "version").strip()
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < oldest:

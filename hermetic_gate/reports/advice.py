@@ -24,6 +24,7 @@ _FILE_CHANGES = {
     "left": "left {} in the work tree",
     "home": "wrote {}",
     "refused": "was refused a write to {}",
+    "ignored": "read the ignored file {}, which a fresh clone lacks",
     "hidden": "tried to read {}, which the jail hides",
 }
 _VERBS = {

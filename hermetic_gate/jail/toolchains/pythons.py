@@ -14,6 +14,7 @@ _LIBRARY_NAMES = ("python3.", "pypy3")
 class Pythons:
     def __init__(self, caller: Caller, exposure: Exposure) -> None:
         self.stdlibs: list[str] = []
+        self.editables: dict[str, list[str]] = {}
         self._caller = caller
         self._exposure = exposure
         self._prefixes: set[str] = set()
@@ -83,5 +84,7 @@ class Pythons:
                 targets = [path.removesuffix("/__init__.py") + end for path in mapped for end in ("", ".py")]
             else:
                 continue
-            for target in filter(None, targets):
-                self._exposure.show(absolute(target, site))
+            sources = [absolute(target, site) for target in targets if target]
+            self.editables[f"{site}/{name}"] = sources
+            for source in sources:
+                self._exposure.show(source)

@@ -1,0 +1,58 @@
+"""Editable installs and PYTHONPATH name a work tree by its path. Point those of another at a commit's copy."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.jail.view import File
+
+_NAMED_PATH = r"""(?m)(?:^|(?<=['"]))/[^'"\r\n]*"""
+
+
+class WorkTrees(NamedTuple):
+    own: Path  # where the command finds the files under test
+    others: Sequence[Path]
+
+    def in_another(self, path: str) -> Path | None:
+        """Where in another work tree the path lies. One work tree can be inside another."""
+        real = Path(os.path.realpath(path))
+        around = [tree for tree in (self.own, *self.others) if real.is_relative_to(tree)]
+        nearest = max(around, key=lambda tree: len(tree.parts), default=self.own)
+        if nearest == self.own:
+            return None
+        # An environment may keep the sources of other projects.
+        between = [folder for folder in real.parents if folder.is_relative_to(nearest) and folder != nearest]
+        if any(os.path.exists(folder / "pyvenv.cfg") for folder in between):
+            return None
+        return real.relative_to(nearest)
+
+    def redirect(self, path: str, copy: Path) -> str:
+        """The same place in the commit, if the commit has it."""
+        inner = self.in_another(path) if os.path.isabs(path) else None
+        if inner is not None and any(os.path.exists(f"{copy / inner}{ending}") for ending in ("", ".py")):
+            return str(self.own / inner)
+        return path
+
+
+def redirected_files(editables: Mapping[Path, Sequence[str]], trees: WorkTrees, copy: Path) -> list[File]:
+    """To be mounted over the originals, so that every process that the tests start gets the commit's code."""
+    files = []
+    for file, targets in editables.items():
+        if any(trees.redirect(target, copy) != target for target in targets):
+            text = os.fsdecode(file.read_bytes())
+            text = re.sub(_NAMED_PATH, lambda named: trees.redirect(named[0], copy), text)
+            files.append(File(Path(os.path.realpath(file)), os.fsencode(text)))
+    return files
+
+
+def redirected_folders(editables: Mapping[Path, Sequence[str]], trees: WorkTrees, copy: Path) -> list[str]:
+    """Where nothing can be mounted: the folders to put on PYTHONPATH, which comes before any install."""
+    folders = []
+    for file, targets in editables.items():
+        for target in targets:
+            if (redirected := trees.redirect(target, copy)) != target:
+                names_a_package = file.suffix == ".py"
+                folders.append(os.path.dirname(redirected) if names_a_package else redirected)
+    return [folder for folder in dict.fromkeys(folders) if Path(folder).is_relative_to(trees.own)]
