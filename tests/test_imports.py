@@ -16,10 +16,10 @@ LAYERS = [
     "__main__",
     "testing",
     "cli",
+    "workflows",
     "push",
     "explore",
     "audit",
-    "supervisor",
     "engine",
     "observers",
     "adapters",
@@ -77,6 +77,20 @@ def test_imports_point_down():
         return not is_a_part or LAYERS.index(name[1]) >= LAYERS.index(part)
 
     assert offences(points_down) == []
+
+
+@pytest.mark.parametrize(
+    ("part", "unknown"),
+    [
+        ("push", "engine"),
+        ("explore", "engine"),
+        ("engine", "register"),
+        ("adapters", "register"),
+        ("adapters", "record"),
+    ],
+)
+def test_a_part_does_without_what_is_not_its_job(part, unknown):
+    assert offences(lambda _, name: name[:2] != [PACKAGE, unknown], [part]) == []
 
 
 def test_the_model_is_pure():

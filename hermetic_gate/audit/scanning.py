@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hermetic_gate.audit.chance import chance_sites
 from hermetic_gate.audit.files import choose_files
 from hermetic_gate.audit.modules import Modules
 from hermetic_gate.audit.names import Names
 from hermetic_gate.audit.network import socket_sites
+from hermetic_gate.audit.nondeterminism import nondeterministic_sites
 from hermetic_gate.audit.parsing import TOO_DEEP
 from hermetic_gate.audit.pipes import unbounded_sites
 from hermetic_gate.audit.processes import Processes
@@ -46,7 +46,7 @@ class Scanner:
                 *self._processes.sites(module),
                 *unbounded_sites(module, self._names),
                 *socket_sites(module, self._names),
-                *chance_sites(module, self._names),
+                *nondeterministic_sites(module, self._names),
             ]
         except RecursionError:
             return Unread(module.label, TOO_DEEP)

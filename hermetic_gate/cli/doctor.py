@@ -6,7 +6,7 @@ from hermetic_gate.model.errors import EXIT_REFUSED
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.reports.console import plain
-from hermetic_gate.supervisor.examination import examine
+from hermetic_gate.workflows.doctor import examine
 
 _MARKS = {True: "ok     ", False: "FAILED ", None: "untried"}
 

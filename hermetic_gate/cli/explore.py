@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
-from hermetic_gate.cli.options import TAKES_A_COMMAND, requested, run_flags
+from hermetic_gate.cli.options import TAKES_A_COMMAND, run_flags, subject_of
 from hermetic_gate.model import values
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.workflows import explore as workflow
 
 _OWN = [
     click.Option(
@@ -58,11 +59,9 @@ def explore(
     Example:
       gate explore --seeds 200 --jobs 4 -- pytest -q
     """
-    from hermetic_gate.explore import search
-
     try:
         seconds = None if budget is None else values.duration(budget)
     except ValueError as error:
         raise UsageError(f"--budget: {error}") from None
-    with requested(flags, command) as request:
-        return search.explore(request, search.Search(seeds, seconds, jobs, keep_going, shrink_runs))
+    with subject_of(flags, command) as subject:
+        return workflow.explore(subject, workflow.Search(seeds, seconds, jobs, keep_going, shrink_runs))

@@ -4,8 +4,8 @@ import click
 
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.push import installing
-from hermetic_gate.push.pre_push import pre_push
 from hermetic_gate.reports.console import say
+from hermetic_gate.workflows.pre_push import pre_push
 
 
 @click.group()

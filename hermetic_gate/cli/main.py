@@ -45,7 +45,7 @@ def main() -> NoReturn:
 def _dispatch(arguments: list[str]) -> int:
     # Every push pays for the hook's start, and importing click would be half of that.
     if arguments[:2] == ["hook", "pre-push"] and not any(word.startswith("-") for word in arguments):
-        from hermetic_gate.push.pre_push import pre_push
+        from hermetic_gate.workflows.pre_push import pre_push
 
         return pre_push()
     from hermetic_gate.cli.commands import dispatch

@@ -14,7 +14,7 @@ from hermetic_gate.record.journal import Journal
 from hermetic_gate.record.merging import merge as merged_events
 from hermetic_gate.register.store import load_register
 from hermetic_gate.register.updating import describe, record
-from hermetic_gate.supervisor.run import announce, write_out
+from hermetic_gate.workflows.run import announce, write_out
 
 
 @click.command()
@@ -38,12 +38,12 @@ def merge(runs: tuple[str, ...], results: str | None) -> int:
     parts = list({part.run.id: part for part in map(judge, map(load_run, folders))}.values())
     (start, _), *rest = merged_events(parts)
     assert isinstance(start, events.RunStarted)
-    news = record(root, parts, load_register(root))
+    changed = record(root, parts, load_register(root))
     with contextlib.closing(Journal(root, results and os.path.abspath(results))) as journal:
         for event, at in [(start._replace(id=journal.id), 0), *rest]:
             journal.add(event, journal.began + at)
-        if news:
-            journal.add(events.Notice(describe(news)), journal.began)
+        if changed:
+            journal.add(events.Notice(describe(changed)), journal.began)
         result = write_out(journal, judge(journal.ledger))
     announce(result, journal.folder)
     return result.exit_code

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from hermetic_gate.cli.options import requested, run_flags
+from hermetic_gate.cli.options import run_flags, subject_of
+from hermetic_gate.workflows import mutate as workflow
 
 
 @click.command(params=run_flags())
@@ -22,7 +23,5 @@ def mutate(patch: Path, command: tuple[str, ...], **flags: Any) -> int:
     Example:
       gate mutate no-timeout.patch --test-timeout 30s -- pytest tests/test_fetch.py
     """
-    from hermetic_gate.explore import mutating
-
-    with requested(flags, command) as request:
-        return mutating.mutate(request, patch)
+    with subject_of(flags, command) as subject:
+        return workflow.mutate(subject, patch)

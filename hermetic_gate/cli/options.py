@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,15 +14,18 @@ from hermetic_gate.project.layout import Project, find_project
 from hermetic_gate.project.settings_file import checked_layer, locator
 
 if TYPE_CHECKING:
-    from hermetic_gate.supervisor.request import Request
+    from hermetic_gate.workflows.subject import Subject
+
+T = TypeVar("T")
 
 # Everything after the first word that is not a flag belongs to the command.
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 
 
-def not_empty(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
+def not_empty(context: click.Context, parameter: click.Parameter, value: T) -> T:
     """A callback for click. An unset variable must not pass for a flag that was left out."""
-    if value is not None and not value.strip():
+    values_given = value if isinstance(value, tuple) else [value]
+    if any(each is not None and not str(each).strip() for each in values_given):
         raise UsageError(f"{parameter.opts[0]}: the value is empty; if it comes from a variable, set that")
     return value
 
@@ -56,13 +59,15 @@ def _flag(option: Option) -> click.Option:
     )
 
 
-def requested(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractContextManager[Request]":
-    from hermetic_gate.push.proving import request_for
+def subject_of(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractContextManager[Subject]":
+    from hermetic_gate.workflows.subject import (
+        open_subject,  # late: `attest` and `register` share this module
+    )
 
     project = find_project()
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     revision, onto = given.pop("commit", None), given.pop("onto", None)
-    return request_for(
+    return open_subject(
         project, revision, onto, lambda settings: with_flags(project, settings, given, command)
     )
 
@@ -78,7 +83,4 @@ def with_flags(
     if given.pop("no_egress", False):
         settings = settings._replace(allow_egress=())
     settings = checked_layer(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
-    for pattern in settings.junit_from:
-        if not pattern.strip("/"):
-            raise UsageError("junit-from: / is a folder; name the files, as in 'reports/*.xml'")
     return settings._replace(command=tuple(command) or settings.command)

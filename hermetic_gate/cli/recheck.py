@@ -6,6 +6,7 @@ from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.gaps import RUN
 from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.runs import find_run, load_run
 from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.register.entries import FIXED, NOT_APPLICABLE, Entry
@@ -35,9 +36,9 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
     Example:
       gate register recheck test_race --runs 50
     """
-    from hermetic_gate.reports.progress import progress_bar
-    from hermetic_gate.supervisor.recheck import recheck as measure
-    from hermetic_gate.supervisor.request import Request
+    # Late, so that the other commands of the register start without the engine.
+    from hermetic_gate.workflows.recheck import recheck as measure
+    from hermetic_gate.workflows.subject import job_for
 
     project = find_project()
     settings = load_settings(project.root)
@@ -48,10 +49,11 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
     if not command:
         started = load_run(find_run(project.root, None)).started
         command = tuple(started.command if started else ())
-    with progress_bar("recheck", runs) as advance:
-        measures, last = measure(Request(project, settings._replace(command=command)), entries, runs, advance)
+    measures, status = measure(job_for(project, settings._replace(command=command)), entries, runs)
 
-    rows = {key: each.row(last.run.machine_class) for key, each in measures.items() if each.runs}
+    rows = {
+        key: each.row(machine_class(settings.machine_class)) for key, each in measures.items() if each.runs
+    }
     change_register(
         project.root,
         lambda now: [entry._replace(measured=rows.get(entry.key, entry.measured)) for entry in now],
@@ -68,7 +70,7 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
             say(plain(f"{key[0]}: not measured ({each.reason})"))
     if any(each.runs and not each.failures for each in measures.values()):
         say("Only these tests ran, so a failure that another test causes does not show here.")
-    return last.exit_code if last.ledger.interrupted else 0
+    return status
 
 
 def _is_chosen(entry: Entry, chosen: tuple[str, ...]) -> bool:

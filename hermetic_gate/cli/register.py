@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from hermetic_gate.cli.options import not_empty
 from hermetic_gate.cli.recheck import recheck
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
@@ -31,8 +32,10 @@ from hermetic_gate.register.updating import describe, record
 from hermetic_gate.reports.console import plain, say, show
 
 _selectors = click.argument("chosen", nargs=-1, metavar="[SELECTOR]...")
-_cause = click.option("--cause", help="Only entries with this cause.")
-_reason = click.option("--reason", metavar="TEXT", help="Only entries whose reason has this text.")
+_cause = click.option("--cause", callback=not_empty, help="Only entries with this cause.")
+_reason = click.option(
+    "--reason", metavar="TEXT", callback=not_empty, help="Only entries whose reason has this text."
+)
 _note = click.option(
     "--note", required=True, metavar="TEXT", help="Why this is all right, for whoever reads it next."
 )
@@ -40,7 +43,12 @@ _until = click.option(
     "--recheck", "until", default="30d", show_default=True, metavar="DATE|30d", help="When it lapses."
 )
 _machines = click.option(
-    "--machine", "machines", multiple=True, metavar="CLASS", help="Hold only on this class."
+    "--machine",
+    "machines",
+    multiple=True,
+    metavar="CLASS",
+    callback=not_empty,
+    help="Hold only on this class.",
 )
 
 
@@ -135,8 +143,8 @@ def update(run: str | None) -> None:
       gate register update downloaded-results/
     """
     root = find_project().root
-    news = record(root, [judge(load_run(find_run(root, run)))])
-    say(f"gate: {plain(describe(news))}" if news else f"gate: the run has no news for {NAME}")
+    changed = record(root, [judge(load_run(find_run(root, run)))])
+    say(f"gate: {plain(describe(changed))}" if changed else f"gate: the run has no news for {NAME}")
 
 
 @register.command()

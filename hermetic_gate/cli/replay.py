@@ -10,6 +10,7 @@ from hermetic_gate.model.masking import mask_arguments
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run
 from hermetic_gate.reports.console import plain, say
+from hermetic_gate.workflows.replay import Replay
 
 
 @click.command()
@@ -28,19 +29,15 @@ def replay(run: str, command: tuple[str, ...], yes: bool, results: str | None) -
     Example:
       gate replay latest
     """
-    from hermetic_gate.explore.replaying import Replay
-    from hermetic_gate.supervisor.run import run_and_report
-
     project = find_project()
     stored = Replay(project, find_run(project.root, run), command, results and os.path.abspath(results))
-    request = stored.request()
     say(plain(f"gate: replaying {shlex.join(mask_arguments(stored.settings.command))}"))
     if not stored.is_local and (openings := stored.openings()):
         say("This run comes from elsewhere, and it opens the jail:")
         say("\n".join(f"  {plain(opening)}" for opening in openings))
         if not yes and not (os.isatty(0) and click.confirm("Allow that here?", err=True)):
             raise UsageError("that needs your consent; give it with --yes")
-    result, folder = run_and_report(request)
+    result, folder = stored.run()
     if result.verdict != "refused" and not result.ledger.interrupted:
         say("\n" + "\n".join(map(plain, stored.compare(result, folder))))
     return result.exit_code

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from hermetic_gate.cli.options import TAKES_A_COMMAND, requested, run_flags
+from hermetic_gate.cli.options import TAKES_A_COMMAND, run_flags, subject_of
+from hermetic_gate.workflows import run as workflow
 
 
 @click.command(params=run_flags(), context_settings=TAKES_A_COMMAND)
@@ -19,7 +20,5 @@ def run(command: tuple[str, ...], **flags: Any) -> int:
     Example:
       gate run -- pytest -q
     """
-    from hermetic_gate.supervisor.run import run_and_report
-
-    with requested(flags, command) as request:
-        return run_and_report(request).result.exit_code
+    with subject_of(flags, command) as subject:
+        return workflow.run(subject).result.exit_code

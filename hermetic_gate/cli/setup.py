@@ -4,7 +4,7 @@ import click
 
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.settings_file import load_settings
-from hermetic_gate.push.setup import run_setup
+from hermetic_gate.workflows.setup import run_setup
 
 
 @click.command()

@@ -14,7 +14,7 @@ from hermetic_gate.egress.packets import TCP, UDP, Packet
 from hermetic_gate.egress.passages import Passages, Use
 from hermetic_gate.egress.resolver import Query, Resolver, StandIns
 from hermetic_gate.egress.sockets import Holders
-from hermetic_gate.egress.taps import Tap
+from hermetic_gate.egress.taps import PacketTap
 from hermetic_gate.jail.openings import Openings
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import addresses
@@ -59,7 +59,7 @@ class Border:
             "dns": self._lookup,
             "loopback": self._on_loopback,
         }
-        self._taps = {name: Tap(loop, self._sockets[name], handle) for name, handle in handlers.items()}
+        self._taps = {name: PacketTap(loop, self._sockets[name], handle) for name, handle in handlers.items()}
         self._acceptors: list[Callable[[], None]] = []
         for name, listener in self._sockets.items():
             if name.startswith(("listener ", "unix ")):

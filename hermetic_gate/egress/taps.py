@@ -31,7 +31,7 @@ def _clock_offset() -> float:
             return wall - before
 
 
-class Tap:
+class PacketTap:
     """Packets are taken from the kernel at once, as its buffer is small without root, and handled in turns."""
 
     def __init__(

@@ -1,26 +1,86 @@
-"""Execute a job: check its prerequisites, and play rounds until none is called for."""
+"""Execute a job: check its prerequisites, and play rounds until none is called for.
 
+All that it learns goes into the journal. It writes no register, proof or report.
+"""
+
+import contextlib
 import itertools
+import time
+from collections.abc import Iterator
 
+from hermetic_gate import __version__
 from hermetic_gate.engine.prerequisites import find_missing
 from hermetic_gate.engine.round import Rounds
 from hermetic_gate.engine.signals import Signals
+from hermetic_gate.jail.environment import named_variables
 from hermetic_gate.jail.plan import missing_guarantees
 from hermetic_gate.job import Job
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.masking import mask_arguments, secret_values
 from hermetic_gate.model.owners import Owners
 from hermetic_gate.model.policy import Policy
 from hermetic_gate.model.review import review
 from hermetic_gate.model.rounds import Rerun, next_round
 from hermetic_gate.model.selection import Selection
+from hermetic_gate.model.settings import as_record
 from hermetic_gate.model.tally import Tally
+from hermetic_gate.project.machine import machine_class
 from hermetic_gate.record.journal import Journal
 
 
-def execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
-    """All that it learns goes into the journal. It writes no register, proof or report."""
+@contextlib.contextmanager
+def executed(job: Job) -> Iterator[Journal]:
+    """Gives the journal of the finished job. Until the block is left, a signal cannot cut the caller short."""
+    with (
+        contextlib.closing(Loop()) as loop,
+        Signals(loop) as signals,
+        contextlib.closing(
+            Journal(job.project.root, job.settings.results, is_latest=not job.quiet)
+        ) as journal,
+    ):
+        _begin(job, journal)
+        _execute(_in_the_copy(job), journal, loop, signals)
+        yield journal
+
+
+def _begin(job: Job, journal: Journal) -> None:
+    project, settings = job.project, job.settings
+    journal.secrets = secret_values(named_variables(job.environ, settings))
+    journal.add(
+        events.RunStarted(
+            id=journal.id,
+            time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            command=mask_arguments(settings.command),
+            cwd=str(project.cwd),
+            root=str(project.root),
+            machine_class=machine_class(settings.machine_class),
+            settings=as_record(settings),
+            version=__version__,
+            began=time.time(),
+        )
+    )
+    if checkout := job.checkout:
+        merged_tree = checkout.merge_of[1] if checkout.merge_of else None
+        journal.add(events.TreeRead(checkout.commit, False, checkout.tree, False, merged_tree))
+        if settings.isolation != "namespaces":
+            reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
+            journal.add(events.GuaranteeMissing("commit", reason))
+    if journal.remark:
+        journal.add(events.Notice(journal.remark))
+
+
+def _in_the_copy(job: Job) -> Job:
+    """With no mounts to put a commit at the work tree's path, the command runs in the copy itself."""
+    project, checkout = job.project, job.checkout
+    if checkout is None or job.settings.isolation == "namespaces":
+        return job
+    cwd, root, tree = (checkout.folder / path.relative_to(project.tree) for path in project[:3])
+    return job._replace(project=project._replace(cwd=cwd, root=root, tree=tree))
+
+
+def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
     settings = job.settings
     if job.schedule is not None:
         journal.add(events.Scheduled([fault._asdict() for fault in job.schedule]))

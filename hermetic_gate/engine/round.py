@@ -68,7 +68,7 @@ class Rounds(NamedTuple):
         job, journal, loop = self.job, self.journal, self.loop
         with contextlib.ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder(job.project.tree))
-            plan = prepare(job.project, job.settings, scratch, job.checkout)
+            plan = prepare(job.project, job.settings, job.environ, scratch, job.checkout)
             adapters = [kind(job, plan) for kind in ADAPTERS]
             _add_to_plan(plan, job, adapters)
             lines = Lines(loop)
@@ -174,7 +174,10 @@ class Rounds(NamedTuple):
 
 def _add_to_plan(plan: Plan, job: Job, adapters: Sequence[Adapter]) -> None:
     for adapter in adapters:
-        launch = adapter.prepare()
+        try:
+            launch = adapter.prepare()
+        except OSError as error:
+            raise plan.scratch.refusal(error) from None
         plan.environ.update(launch.variables)
         for mount in launch.mounts:
             plan.view.add(mount)

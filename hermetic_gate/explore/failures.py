@@ -5,14 +5,14 @@ from hermetic_gate.model.verdict import Result
 
 def failures_of(result: Result) -> list[str]:
     """The most telling first."""
-    trials = result.ledger.trials
+    injections = result.ledger.injections
     named = [
-        *(f'the property "{each.message}"' for each in trials.refuted()),
+        *(f'the property "{each.message}"' for each in injections.refuted()),
         *(f"{test.id} ({test.outcome})" for test in result.failures),
         *(
             f"a {found.category} finding of {found.owner or 'an unknown owner'}"
             for found in result.violations
         ),
-        *(problem for problem in result.problems if problem not in trials.problems()),
+        *(problem for problem in result.problems if problem not in injections.problems()),
     ]
     return list(dict.fromkeys(named))

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import subprocess
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.jail.view import Bind
-from hermetic_gate.model.errors import Refusal, UsageError
-from hermetic_gate.project.git import own_environment
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.git import GitFailed, git
 from hermetic_gate.project.layout import Project
 
 
@@ -41,7 +40,7 @@ def _apply(text: bytes, base: Path, copy: Path) -> Patched:
     listed = _git_apply(text, copy, "--numstat", "-z") + _git_apply(
         text, copy, "--numstat", "-z", "--reverse"
     )
-    paths = dict.fromkeys(row.split("\t", 2)[-1] for row in os.fsdecode(listed).split("\0") if row)
+    paths = dict.fromkeys(row.split("\t", 2)[-1] for row in listed.split("\0") if row)
     for path in paths:
         if os.path.realpath(base / path) != str(base / path) or not (base / path).is_relative_to(base):
             raise ValueError(f"{path} is outside the project, or behind a symbolic link")
@@ -61,16 +60,10 @@ def _apply(text: bytes, base: Path, copy: Path) -> Patched:
     return Patched(changed, removed)
 
 
-def _git_apply(text: bytes, copy: Path, *options: str) -> bytes:
-    environ = own_environment() | {"GIT_CEILING_DIRECTORIES": str(copy.parent), "LC_ALL": "C"}
-    command = ["git", "apply", "--whitespace=nowarn", *options]
+def _git_apply(text: bytes, copy: Path, *options: str) -> str:
+    environ = {"GIT_CEILING_DIRECTORIES": str(copy.parent), "LC_ALL": "C"}
     try:
-        done = subprocess.run(command, input=text, cwd=copy, env=environ, capture_output=True)
-    except FileNotFoundError:
-        raise Refusal(
-            "gate mutate applies the patch with Git, which is not on PATH", "Install Git."
-        ) from None
-    if done.returncode:
-        lines = done.stderr.decode(errors="replace").splitlines()
-        raise ValueError("; ".join(line.removeprefix("error: ") for line in lines[:3]))
-    return done.stdout
+        return git(copy, "apply", "--whitespace=nowarn", *options, input=os.fsdecode(text), env=environ)
+    except GitFailed as failure:
+        lines = failure.errors.splitlines()
+        raise ValueError("; ".join(line.removeprefix("error: ") for line in lines[:3])) from None

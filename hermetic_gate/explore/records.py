@@ -7,7 +7,7 @@ from pathlib import Path
 from hermetic_gate.model import events
 from hermetic_gate.model.findings import VIOLATION
 from hermetic_gate.model.ledger import Ledger
-from hermetic_gate.project.runs import EVENTS
+from hermetic_gate.project.runs import EVENTS, add_stored
 
 Timed = tuple[events.Event, float]
 
@@ -28,7 +28,7 @@ def own_events(folder: Path) -> Iterator[Timed]:
 def own_ledger(folder: Path) -> Ledger:
     ledger = Ledger()
     for event, at in own_events(folder):
-        ledger.add(event, at)
+        add_stored(ledger, event, at)
     ledger.ended = True
     return ledger
 

@@ -30,8 +30,8 @@ def _smaller(faults: Schedule) -> Iterator[Schedule]:
         return
     yield ()
     owners = dict.fromkeys(fault.owner for fault in faults)
-    for owner in owners if len(owners) > 1 else ():
-        yield tuple(fault for fault in faults if fault.owner == owner)
+    if len(owners) > 1:
+        yield from (tuple(fault for fault in faults if fault.owner == owner) for owner in owners)
     size = len(faults)
     while size > 1:
         size = (size + 1) // 2

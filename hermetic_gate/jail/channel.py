@@ -75,7 +75,7 @@ def _run_child(channel: Channel, main: Callable[[], None]) -> NoReturn:
         main()
         os._exit(0)
     except StepFailed as failure:
-        channel.send("failed", step=failure.step, errno=failure.errno)
+        channel.send("failed", step=failure.step, needs=failure.needs, errno=failure.errno)
     except BaseException:
         channel.send("bug", traceback=traceback.format_exc())
     finally:

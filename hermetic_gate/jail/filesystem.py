@@ -1,7 +1,6 @@
 """Decide what the command sees of the host's files."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from hermetic_gate.jail import etc, host
@@ -9,7 +8,7 @@ from hermetic_gate.jail.openings import Openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import Toolchains
 from hermetic_gate.jail.toolchains.credentials import VAULTS
-from hermetic_gate.jail.view import Bind, File, Kernel, Overlay, Private, View
+from hermetic_gate.jail.view import Bind, Kernel, Overlay, Private, View
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.layout import Project
 
@@ -60,7 +59,7 @@ def show_toolchains(view: View, toolchains: Toolchains) -> None:
         view.conceal(secret)
 
 
-def finish(view: View, settings: Settings, openings: Openings, carriers: Iterable[File]) -> None:
+def finish(view: View, settings: Settings, openings: Openings) -> None:
     """What the user opened beats every default. The host's sockets stay hidden even there."""
     for path in map(Path, settings.expose):
         if os.path.exists(path):
@@ -80,7 +79,7 @@ def finish(view: View, settings: Settings, openings: Openings, carriers: Iterabl
     if not all(os.path.lexists(file.target) for file in own_files):
         # A read-only folder has no place to mount a new file on.
         view.rebuild(Path("/etc"), os.listdir("/etc"))
-    for file in (*own_files, *(carrier for carrier in carriers if not view.hides(carrier.target))):
+    for file in own_files:
         view.add(file)
 
 

@@ -18,7 +18,7 @@ from typing import NamedTuple, NoReturn
 
 from hermetic_gate.jail.channel import Channel
 from hermetic_gate.jail.plan import Plan
-from hermetic_gate.jail.steps import step
+from hermetic_gate.jail.steps import FILES, step
 
 FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)  # the caller's, before gate raises its own
 
@@ -53,7 +53,7 @@ class Init:
             with step("open a terminal"):
                 fds["terminal"], self._terminal = os.openpty()
                 fcntl.ioctl(self._terminal, termios.TIOCSCTTY, 0)
-        with step(f"enter {self._plan.cwd}"):
+        with step(f"enter {self._plan.cwd}", FILES):
             os.chdir(self._plan.cwd)  # the old one lies under the mounts
         self._plan.when_built()
         self.channel.send("ready", fds, notices=notices)

@@ -40,7 +40,7 @@ class Jail:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (FILE_LIMIT[1], FILE_LIMIT[1]))
         try:
-            with step("start a process"):
+            with step("start a process", "user namespace"):
                 if self.plan.isolation == "namespaces":
                     self._fork_launcher()
                 else:
@@ -48,7 +48,7 @@ class Jail:
         except BaseException as error:
             self.close()
             if isinstance(error, StepFailed):
-                raise StepRefused(error.step, error.errno) from None
+                raise StepRefused(error.step, error.needs, error.errno) from None
             raise
         return self
 
@@ -105,7 +105,7 @@ class Jail:
 
     def _fork_launcher(self) -> None:
         if not os.path.exists("/proc/self/ns"):
-            raise StepRefused("find Linux's /proc", errno.ENOSYS)
+            raise StepRefused("find Linux's /proc", "user namespace", errno.ENOSYS)
         from hermetic_gate.jail import identity, namespaces
 
         init = Init(self.plan, self._init_end, self._streams, _signal_namespace, self._before_exec)
@@ -114,7 +114,7 @@ class Jail:
             lambda: namespaces.run_launcher(self.plan, self._launcher_end, init, self._let_go),
         )
         self._expect(self._launcher)
-        with step("map user ids"):
+        with step("map user ids", "user namespace"):
             identity.write_id_maps(self._child)
         self._launcher.send("mapped")
 
@@ -154,7 +154,7 @@ class Jail:
         if message is None:
             raise Refusal("the process that was building the jail was killed", "Check for a lack of memory.")
         if message.kind == "failed":
-            raise StepRefused(message.fields["step"], message.fields["errno"])
+            raise StepRefused(message.fields["step"], message.fields["needs"], message.fields["errno"])
         if message.kind == "bug":
             raise RuntimeError(f"while building the jail:\n{message.fields['traceback']}")
         return message

@@ -29,10 +29,10 @@ def families() -> list[int]:
 
 
 def connect(jail: Routing, border: Routing, border_namespace: int, relayed_ports: Iterable[int]) -> None:
-    with step("bring up the loopback interface"):
+    with step("bring up the loopback interface", "dead-end interface"):
         for side in (jail, border):
             side.link(index=_LOOPBACK, flags=_IFF_UP, change=_IFF_UP)
-    with step("create a veth link"):
+    with step("create a veth link", "dead-end interface"):
         common = {"IFLA_ADDRESS": _HARDWARE_ADDRESS}
         peer = nested(index=_BORDER_END, IFLA_IFNAME=BORDER_LINK, IFLA_NET_NS_FD=border_namespace, **common)
         veth = nested(IFLA_INFO_KIND="veth", IFLA_INFO_DATA=nested(VETH_INFO_PEER=peer))
@@ -41,10 +41,10 @@ def connect(jail: Routing, border: Routing, border_namespace: int, relayed_ports
             side.link(index=index, flags=_IFF_UP | _IFF_NOARP, change=_IFF_UP | _IFF_NOARP)
         border.settle(_BORDER_END)
         jail.settle(_JAIL_END)
-    with step("set addresses and routes"):
+    with step("set addresses and routes", "dead-end interface"):
         for family in families():
             _route(jail, border, family)
-    with step("route granted ports to the relay"):
+    with step("route granted ports to the relay", "dead-end interface"):
         for family in families():
             _divert(border, family, relayed_ports)
 

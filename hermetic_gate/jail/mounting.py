@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import assert_never
 
-from hermetic_gate.jail.steps import step
+from hermetic_gate.jail.steps import FILES, step
 from hermetic_gate.jail.view import Bind, Empty, File, Kernel, Link, Mount, Overlay, Private
 from hermetic_gate.linux import mount as kernel
 
@@ -17,22 +17,22 @@ _INERT = kernel.MOUNT_ATTR_NOSUID | kernel.MOUNT_ATTR_NODEV
 def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
     """Returns notices about what could only be had in a plainer form."""
     notices: list[str] = []
-    with step("mount file systems"):
+    with step("mount file systems", FILES):
         kernel.mount_setattr(_ROOT, propagation=kernel.MS_PRIVATE)
         _attach(_tmpfs("0700"), stage)
 
     # Every source is taken first, while it can still be seen and written.
     sources = []
     for number, mount in enumerate(mounts):
-        with step(f"mount {mount.target}"):
+        with step(f"mount {mount.target}", FILES):
             sources.append(_detach(mount, stage / str(number), notices))
-    with step("make the host read-only"):
+    with step("make the host read-only", FILES):
         kernel.unmount(stage)  # or the table of mounts would list a path that is hidden
         kernel.mount_setattr(_ROOT, attributes=_READ_ONLY)
 
     to_seal = []
     for mount, source in zip(mounts, sources, strict=True):
-        with step(f"mount {mount.target}"):
+        with step(f"mount {mount.target}", FILES):
             if isinstance(mount, Link) and not os.path.lexists(mount.target):
                 mount.target.parent.mkdir(parents=True, exist_ok=True)
                 mount.target.symlink_to(mount.text)

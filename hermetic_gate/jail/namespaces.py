@@ -11,11 +11,20 @@ from hermetic_gate.jail.init import Init
 from hermetic_gate.jail.mounting import build_filesystem
 from hermetic_gate.jail.netlink import Routing
 from hermetic_gate.jail.plan import Plan
-from hermetic_gate.jail.steps import step
+from hermetic_gate.jail.steps import Capability, step
 from hermetic_gate.jail.taps import border_sockets, jail_sockets, unix_listeners
 from hermetic_gate.linux import libc
 
 _LOWEST_USER_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
+
+_CAPABILITIES: dict[str, Capability] = {
+    "user": "user namespace",
+    "net": "network namespace",
+    "ipc": "IPC namespace",
+    "uts": "UTS namespace",
+    "pid": "PID namespace",
+    "mnt": "mount namespace",
+}
 
 
 def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], None]) -> None:
@@ -60,7 +69,7 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
 def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, lowest_port: str) -> None:
     with contextlib.closing(Routing()) as jail, contextlib.closing(border):
         links.connect(jail, border, border_namespace, plan.openings.ports)
-    with step("open the sockets that watch the border"):
+    with step("open the sockets that watch the border", "watch on the border"):
         if host.read(_LOWEST_USER_PORT) != lowest_port:
             with open(_LOWEST_USER_PORT, "w") as setting:
                 setting.write(lowest_port)
@@ -77,5 +86,5 @@ def _hand_over(channel: Channel, sockets: dict[str, socket.socket]) -> None:
 
 
 def _unshare(name: str, flag: int) -> None:
-    with step(f"create a {name} namespace"):
+    with step(f"create a {name} namespace", _CAPABILITIES[name]):
         libc.unshare(flag)

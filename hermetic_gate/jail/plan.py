@@ -3,18 +3,18 @@
 import functools
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hermetic_gate.jail import editables, environment, filesystem, host, injection
+from hermetic_gate.jail import editables, environment, filesystem, host
 from hermetic_gate.jail.home import furnish_home
 from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import Toolchains, find_toolchains
 from hermetic_gate.jail.view import Bind, Checkout, View
-from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.terms import Isolation
 from hermetic_gate.project.layout import Project
 
 GUARANTEES = {
@@ -30,15 +30,17 @@ class Plan(NamedTuple):
     command: tuple[str, ...]
     cwd: Path
     environ: dict[str, str]
-    isolation: str
+    isolation: Isolation
     view: View
     scratch: Scratch
-    toolchains: list[str]
+    gate_folder: Path  # where the command finds `scratch.gate`
+    toolchains: Toolchains
+    own_variables: list[str]  # the names of those that gate has set
     openings: Openings
     when_built: Callable[[], None] = lambda: None  # called by init, which sees what the command will
 
 
-def missing_guarantees(isolation: str) -> dict[str, str]:
+def missing_guarantees(isolation: Isolation) -> dict[str, str]:
     if isolation != "tracer" or sys.platform != "linux":
         return GUARANTEES if isolation == "none" else {}
     from hermetic_gate.linux import landlock
@@ -52,33 +54,38 @@ def missing_guarantees(isolation: str) -> dict[str, str]:
     }
 
 
-def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Checkout | None = None) -> Plan:
+def prepare(
+    project: Project,
+    settings: Settings,
+    caller: Mapping[str, str],
+    scratch: Scratch,
+    checkout: Checkout | None = None,
+) -> Plan:
     """Plan a jail, and fill its scratch folder."""
     jailed = settings.isolation == "namespaces"
-    caller, real_homes = dict(os.environ), host.real_homes()
+    real_homes = host.real_homes()
     home, gate_folder = (filesystem.HOME, filesystem.GATE_FOLDER) if jailed else (scratch.home, scratch.gate)
 
     view = filesystem.hide_host(project, settings, scratch)
-    known = caller | dict(settings.env)
+    known = {**caller, **dict(settings.env)}
     toolchains = find_toolchains(
         settings.command, known, project.cwd, project.tree, real_homes[0], view.hides
     )
     filesystem.show_toolchains(view, toolchains)
     openings = plan_openings(settings, scratch.path)
     if jailed:
-        filesystem.finish(view, settings, openings, injection.carriers(toolchains.stdlibs))
-    for path in map(Path, settings.writable if settings.isolation == "tracer" else ()):
-        view.add(Bind(path, writable=True))  # Landlock's rules are read from the view
+        filesystem.finish(view, settings, openings)
+    elif settings.isolation == "tracer":  # Landlock's rules are read from the view
+        for path in map(Path, settings.writable):
+            view.add(Bind(path, writable=True))
     if jailed and checkout:
         view.replace_tree(project.tree, checkout.mounts)
     # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
     links = {name: target for name, target in toolchains.home_links.items() if target != home / name}
     try:
         furnish_home(scratch.home, project.tree, links)
-        injection.install(scratch.gate)
     except OSError as error:
-        cause = f"the scratch folder {scratch.path} cannot be filled: {error.strerror}"
-        raise Refusal(cause, "Free some space, or set TMPDIR to a folder that has some.") from None
+        raise scratch.refusal(error) from None
 
     environ = environment.build_environment(caller, settings, home, toolchains.variables)
     named = environment.named_variables(caller, settings)
@@ -95,11 +102,18 @@ def prepare(project: Project, settings: Settings, scratch: Scratch, checkout: Ch
     if settings.seed is not None and "PYTHONHASHSEED" not in named:
         environ["PYTHONHASHSEED"] = str(settings.seed % (1 << 32))
     sdk = {_PROPERTIES_VARIABLE: str(gate_folder / PROPERTIES_FILE)} if settings.properties else {}
-    environ |= sdk | injection.variables(
-        environ, gate_folder, environment.set_by_gate(toolchains.variables | sdk)
-    )
+    own = environment.set_by_gate(toolchains.variables | sdk)
     plan = Plan(
-        settings.command, project.cwd, environ, settings.isolation, view, scratch, toolchains.names, openings
+        settings.command,
+        project.cwd,
+        environ | sdk,
+        settings.isolation,
+        view,
+        scratch,
+        gate_folder,
+        toolchains,
+        own,
+        openings,
     )
     return (
         plan._replace(when_built=functools.partial(checkout.when_shown, project.tree)) if checkout else plan

@@ -8,6 +8,7 @@ import sys
 
 from hermetic_gate.jail import host
 from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.steps import Capability
 from hermetic_gate.model.errors import EXIT_CANNOT_RUN, EXIT_NOT_FOUND, Refusal
 
 OLDEST_KERNEL = (5, 12)
@@ -20,10 +21,10 @@ _APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"
 
 
 class StepRefused(Refusal):
-    def __init__(self, step: str, number: int) -> None:
+    def __init__(self, step: str, needs: Capability | None, number: int) -> None:
         cause, remedy = _diagnose(step, number)
         super().__init__(f"{cause} (cannot {step}: {os.strerror(number)})", f"{remedy}\n{_WEAKER}")
-        self.step = step
+        self.needs = needs
 
 
 def _sysctl(name: str) -> str:

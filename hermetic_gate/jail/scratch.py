@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.model.errors import Refusal
+from hermetic_gate.project.files import walk
 
 
 class Scratch(NamedTuple):
@@ -40,6 +41,10 @@ class Scratch(NamedTuple):
     def stage(self) -> Path:
         """Where the jail mounts the memory that backs its own files and its overlays."""
         return self.path / "stage"
+
+    def refusal(self, error: OSError) -> Refusal:
+        cause = f"the scratch folder {self.path} cannot be filled: {error.strerror}"
+        return Refusal(cause, "Free some space, or set TMPDIR to a folder that has some.")
 
 
 @contextlib.contextmanager
@@ -110,9 +115,8 @@ def remove_tree(folder: Path) -> None:
     """Remove as much as can be, folders that a test made read-only or unreadable included."""
     with contextlib.suppress(RecursionError):
         shutil.rmtree(folder, ignore_errors=True)
-        for parent, names, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in names):
-                with contextlib.suppress(OSError):
-                    if not os.path.islink(path):
-                        os.chmod(path, 0o700)
+        for path, is_folder in walk(folder):
+            with contextlib.suppress(OSError):
+                if is_folder and not os.path.islink(folder / path):
+                    os.chmod(folder / path, 0o700)
         shutil.rmtree(folder, ignore_errors=True)

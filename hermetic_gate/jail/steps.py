@@ -2,19 +2,35 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Literal
+
+# In the order in which a jail is built.
+Capability = Literal[
+    "user namespace",
+    "network namespace",
+    "IPC namespace",
+    "UTS namespace",
+    "PID namespace",
+    "dead-end interface",
+    "watch on the border",
+    "mount namespace",
+    "read-only host, private folders and /proc",
+]
+FILES: Capability = "read-only host, private folders and /proc"
 
 
 class StepFailed(Exception):
-    def __init__(self, step: str, errno: int) -> None:
+    def __init__(self, step: str, needs: Capability | None, errno: int) -> None:
         super().__init__(step)
         self.step = step
+        self.needs = needs
         self.errno = errno
 
 
 @contextlib.contextmanager
-def step(name: str) -> Iterator[None]:
+def step(name: str, needs: Capability | None = None) -> Iterator[None]:
     """`name` completes the sentence "gate cannot …"."""
     try:
         yield
     except OSError as error:
-        raise StepFailed(name, error.errno or 0) from error
+        raise StepFailed(name, needs, error.errno or 0) from error

@@ -32,6 +32,7 @@ class TreeRead(NamedTuple):
     tree: str | None = None
     code_dirty: bool | None = None  # in more than the register
     merged_tree: str | None = None  # under --onto, the tree of the commit that was merged
+    is_patched: bool = False  # by `gate mutate`, in the jail only
 
 
 class TreeChanged(NamedTuple):
@@ -250,7 +251,7 @@ class Explored(NamedTuple):
 
 
 FaultKey = tuple[str, str, str]
-Trial = Scheduled | FaultDeclared | Decided | PropertySeen | Explored
+Injection = Scheduled | FaultDeclared | Decided | PropertySeen | Explored
 
 
 class Problem(NamedTuple):
@@ -320,7 +321,7 @@ Event = (
     | CallSeen
     | ProcessSeen
     | TreeChanged
-    | Trial
+    | Injection
     | Problem
     | Proof
     | PluginMissed

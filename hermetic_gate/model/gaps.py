@@ -8,7 +8,7 @@ from typing import Final, NamedTuple
 from hermetic_gate.model.events import Unconfirmed
 from hermetic_gate.model.findings import GRANTED, Finding
 from hermetic_gate.model.ledger import Ledger, Session
-from hermetic_gate.model.outcomes import FAILING, Test, join_namesakes
+from hermetic_gate.model.outcomes import FAILING, Test
 from hermetic_gate.model.owners import COLLECTION
 from hermetic_gate.model.selectors import FIXTURE, file_of
 from hermetic_gate.model.statuses import PYTEST_NO_TESTS, failed_then_passed
@@ -52,6 +52,7 @@ class Gap(NamedTuple):
 def find_gaps(
     ledger: Ledger,
     results: Iterable[Test],
+    tests: Iterable[Test],
     findings: Sequence[Finding],
     cut_short: str | None,
     of_statuses: Iterable[Unconfirmed],
@@ -67,16 +68,14 @@ def find_gaps(
         finding for owner, finding in denied.items() if owner == COLLECTION or owner.startswith(FIXTURE)
     ]
     gaps = {gap.key: gap for gap in (*_run_gaps(ledger, cut_short), *map(Gap.of, of_statuses))}
-    quarantined: list[Test] = []
+    worst = {test.id: test.outcome for test in tests}
     for test in results:
         is_quarantined = ledger.is_quarantined(test.id)
         for gap in _test_gaps(test, is_quarantined):
             gaps[gap.key] = _with_context(gap, denied, shared) if gap.kind else gap
         if is_quarantined and test.outcome not in ("skipped", "not-run"):
-            quarantined.append(test)
-    for test in join_namesakes(quarantined):
-        gap = Gap(test.id, QUARANTINED, f"{test.outcome} this time")
-        gaps[gap.key] = gap
+            gap = Gap(test.id, QUARANTINED, f"{worst[test.id]} this time")
+            gaps[gap.key] = gap
     return [_with_disposition(gap, ledger) for gap in gaps.values()]
 
 
@@ -93,7 +92,7 @@ def _run_gaps(ledger: Ledger, cut_short: str | None) -> Iterator[Gap]:
     yield from map(Gap.of, ledger.unconfirmed)
     if not cut_short:
         is_seeded = ledger.started is not None and ledger.started.settings.get("seed") is not None
-        yield from map(Gap.of, ledger.trials.gaps(is_seeded))
+        yield from map(Gap.of, ledger.injections.gaps(is_seeded))
     empty = [each for each in ledger.sessions.values() if not each.attempts and not each.elsewhere]
     if cut_short and not ledger.timed_out:
         yield Gap(RUN, "interrupted", cut_short)

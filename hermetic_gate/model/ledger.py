@@ -5,9 +5,9 @@ from typing import Protocol, assert_never
 
 from hermetic_gate.model import events
 from hermetic_gate.model.findings import Finding, fold, identity
+from hermetic_gate.model.injections import Injections
 from hermetic_gate.model.outcomes import FAILING, OUTCOMES, Attempt, Test, join_namesakes, settle
 from hermetic_gate.model.terms import Cause
-from hermetic_gate.model.trials import Trials
 
 
 class Recorder(Protocol):
@@ -68,7 +68,7 @@ class Ledger:
         self.site_folders: set[str] = set()
         self.provenance: list[events.Provenance] = []
         self.problems: list[str] = []
-        self.trials = Trials()
+        self.injections = Injections()
         self.proof: events.Proof | None = None
         self.unconfirmed: dict[events.Unconfirmed, None] = {}
         self.dispositions: dict[tuple[str, Cause, str | None], events.Disposed] = {}
@@ -128,7 +128,7 @@ class Ledger:
                 | events.PropertySeen()
                 | events.Explored()
             ):
-                self.trials.add(event)
+                self.injections.add(event)
             case events.Proof():
                 self.proof = event
             case events.Unconfirmed() if event.filled:

@@ -85,8 +85,17 @@ class Selection:
             self._idle.discard(session)
         return chosen
 
-    def has_standing_failure(self, session: int) -> bool:
-        return not all(map(self.is_quarantined, self._ledger.sessions[session].failed()))
+    def fails(self, session: int, is_under_make: bool) -> bool:
+        """Whether the runner is to exit as failed.
+
+        After a crash in an earlier round, the rest of a script gets its turn. But make would take the
+        target as done, and leave its tests out from then on.
+        """
+        record = self._ledger.sessions[session]
+        standing = (test for test in record.failed() if not self.is_quarantined(test))
+        return any(
+            is_under_make or record.attempts[test][-1].round == self._ledger.round for test in standing
+        )
 
     def may_excuse(self, session: int, count: int) -> bool:
         """Whether gate has all of the `count` tests that failed in this round, and each may yet be excused."""

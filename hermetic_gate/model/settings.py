@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from hermetic_gate.model import rules, values
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.masking import mask_arguments
+from hermetic_gate.model.terms import Isolation
 
 
 class Settings(NamedTuple):
@@ -32,7 +33,7 @@ class Settings(NamedTuple):
     writable: tuple[str, ...] = ()
     watch: tuple[str, ...] = ()
     seed: int | None = None
-    isolation: str = "namespaces"
+    isolation: Isolation = "namespaces"
     results: str | None = None
     shard: str | None = None
     keep_runs: int = 20

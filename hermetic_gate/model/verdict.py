@@ -65,8 +65,8 @@ def judge(ledger: Ledger) -> Result:
                 problems.append(traced.text)
             else:
                 of_statuses.append(traced)
-    gaps = find_gaps(ledger, results, findings, cut_short, of_statuses)
-    problems += [*_failed_fixtures(ledger, tests, gaps), *ledger.trials.problems()]
+    gaps = find_gaps(ledger, results, tests, findings, cut_short, of_statuses)
+    problems += [*_failed_fixtures(ledger, tests, gaps), *ledger.injections.problems()]
     result = Result(run, ledger, "passed", 0, tests, failures, gaps, problems, findings)
 
     if failures or problems or result.violations:

@@ -13,6 +13,7 @@ from hermetic_gate.model.findings import NOTE
 from hermetic_gate.model.owners import Owner, Owners
 from hermetic_gate.model.policy import Caller
 from hermetic_gate.model.tally import Tally
+from hermetic_gate.project.files import walk
 from hermetic_gate.project.git import StatusQuery, TreeState
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.register import store
@@ -107,8 +108,7 @@ class Leftovers:
 
 
 def _files_in(folder: Path) -> Iterable[str]:
-    for parent, _, names in os.walk(folder):
-        yield from (os.path.relpath(os.path.join(parent, name), folder) for name in names)
+    return (path for path, is_folder in walk(folder) if not is_folder)
 
 
 def _stamps(folder: Path, paths: Iterable[str]) -> Stamps:

@@ -84,7 +84,7 @@ class Properties:
             if not is_whole:
                 self._torn.append(line[:80])
             for each in found:
-                if (each.message, each.kind, each.hit, each.condition) not in self._ledger.trials.seen:
+                if (each.message, each.kind, each.hit, each.condition) not in self._ledger.injections.seen:
                     self._record(each)
 
     def _blame_banner(self) -> None:

@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -27,7 +26,7 @@ from hermetic_gate.model.tally import Tally
 from hermetic_gate.observers.diagnosis.snapshot import command_line
 from hermetic_gate.observers.egress import blame_for
 from hermetic_gate.plugin.requirements import parse
-from hermetic_gate.project.git import own_environment
+from hermetic_gate.project.git import GitFailed, git_paths
 from hermetic_gate.trace import filters
 from hermetic_gate.trace.sends import Sends
 from hermetic_gate.trace.tracees import Tracee
@@ -200,10 +199,8 @@ class Tracing:
 
     def _tracked_files(self) -> set[str]:
         project, checkout = self._job.project, self._job.checkout
-        if not project.git_paths or not shutil.which("git"):
-            return set()
-        folder = checkout.folder if checkout else project.tree
-        listed = subprocess.run(
-            ["git", "ls-files", "-z"], cwd=folder, env=own_environment(), capture_output=True
-        ).stdout
-        return {f"{project.tree}/{path}" for path in os.fsdecode(listed).split("\0")}
+        with contextlib.suppress(GitFailed, Refusal):
+            if project.git_paths:
+                listed = git_paths(checkout.folder if checkout else project.tree, "ls-files", "-z")
+                return {f"{project.tree}/{path}" for path in listed}
+        return set()

@@ -37,6 +37,7 @@ class ExitStatus:
         self._below_coverage = False
         self._has_raised = False
         self._exit = os._exit
+        self._is_under_make = "MAKELEVEL" in os.environ
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -50,7 +51,7 @@ class ExitStatus:
         if outcome.excinfo is not None and not (has_stopped and _is_a_stop(outcome.excinfo[1], session)):
             return
         self._closing = self._link.ask(
-            messages.TestsEnded(len(self._recorder.failed_tests)), messages.Closing
+            messages.TestsEnded(len(self._recorder.failed_tests), self._is_under_make), messages.Closing
         )
         if self._closing.sets_failures_aside:
             session.testsfailed = max(session.testsfailed - self._recorder.failed_reports, 0)

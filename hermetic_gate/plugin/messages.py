@@ -155,6 +155,7 @@ class TestsEnded(NamedTuple):
     """Answered by `Closing`."""
 
     failed: int  # tests, by pytest's count
+    is_under_make: bool
 
 
 class SessionFinished(NamedTuple):
@@ -204,7 +205,7 @@ class Closing(NamedTuple):
     sets_failures_aside: bool = (
         False  # they are in quarantine or will be retried, so hooks are not to see them
     )
-    fails: bool = False  # a failure stands, of this round or an earlier one
+    fails: bool = False  # a failure stands
     is_narrowed: bool = False  # gate is why there may have been nothing to run
     is_idle: bool = False  # it finished in an earlier round, and had nothing left to run
 

@@ -1,13 +1,35 @@
-"""Write a file so that a reader, a crash or a full disk finds either the old one or the new one."""
+"""Decode, walk and replace files."""
 
 import contextlib
+import json
 import os
 import stat
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
+def decode(content: bytes, errors: str = "strict") -> str:
+    """UTF-8, or what a byte-order mark says. Raises UnicodeDecodeError."""
+    return content.decode(json.detect_encoding(content), errors)
+
+
+def walk(
+    top: Path, start: str = "", enters: Callable[[str], bool] = lambda _: True
+) -> Iterator[tuple[str, bool]]:
+    """Each path under `start`, relative to `top`, and whether it is a folder. Links are not followed."""
+    for parent, folders, files in os.walk(top / start):
+        inner = os.path.relpath(parent, top)
+        prefix = "" if inner == "." else f"{inner}/"
+        folders[:] = [name for name in sorted(folders) if enters(prefix + name)]
+        yield from ((prefix + name, False) for name in sorted(files))
+        yield from ((prefix + name, True) for name in folders)
+
+
 def replace_file(path: Path, content: bytes, durable: bool = False) -> None:
-    """A link is followed, and an existing file keeps its mode. `durable` also survives a loss of power."""
+    """A reader, a crash or a full disk finds the old file or the new one; with `durable`, so does a loss of power.
+
+    A link is followed, and an existing file keeps its mode.
+    """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:

@@ -1,10 +1,24 @@
-"""Ask Git about the work tree, without changing anything in the repository."""
+"""Run Git, and ask it about the work tree."""
 
+import contextlib
 import os
 import subprocess
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.model.errors import Refusal, UsageError
+
+_STATUS: tuple[str, ...] = (
+    "-c",
+    "core.fsmonitor=",
+    "status",
+    "--ignore-submodules=none",
+    "--porcelain=v2",
+    "--branch",
+    "-z",
+)
+_STATUS += ("--no-ahead-behind", "--no-renames", "--untracked-files=all")
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
@@ -19,35 +33,69 @@ class TreeState(NamedTuple):
         return bool(self.changed or self.untracked)
 
 
+class GitFailed(UsageError):
+    def __init__(self, arguments: Sequence[str], status: int, output: str, errors: str) -> None:
+        super().__init__(f"git {' '.join(arguments)} failed: {errors}")
+        self.status, self.output, self.errors = status, output, errors
+
+
+class GitCall:
+    """Git runs while the caller does something else."""
+
+    def __init__(self, folder: Path, *arguments: str, env: Mapping[str, str] = {}) -> None:
+        self._arguments = arguments
+        pipe = subprocess.PIPE
+        try:
+            self._process = subprocess.Popen(
+                ["git", *arguments],
+                cwd=folder,
+                env=own_environment() | dict(env),
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+            )
+        except FileNotFoundError:
+            raise Refusal("git was not found", "Install Git.") from None
+
+    def answer(self, input: str = "") -> str:
+        output, errors = map(os.fsdecode, self._process.communicate(os.fsencode(input)))
+        if self._process.returncode != 0:
+            raise GitFailed(self._arguments, self._process.returncode, output, errors.strip())
+        return output
+
+
+def git(folder: Path, *arguments: str, input: str = "", env: Mapping[str, str] = {}) -> str:
+    return GitCall(folder, *arguments, env=env).answer(input)
+
+
+def git_paths(folder: Path, *arguments: str, input: str = "") -> list[str]:
+    """The records of a command that is given -z."""
+    return git(folder, *arguments, input=input).split("\0")[:-1]
+
+
 class StatusQuery:
     """`git status`, which runs while the caller does something else."""
 
     def __init__(self, tree: Path) -> None:
-        options = (
-            "--porcelain=v2",
-            "--branch",
-            "--no-ahead-behind",
-            "--no-renames",
-            "--untracked-files=all",
-            "-z",
-        )
-        self._status = _start(tree, ["-c", "core.fsmonitor=", "status", "--ignore-submodules=none", *options])
-        self._tree = _start(tree, ["rev-parse", "--quiet", "--verify", "HEAD^{tree}"])
+        self._calls = []
+        with contextlib.suppress(Refusal, OSError):
+            self._calls = [
+                GitCall(tree, *_STATUS),
+                GitCall(tree, "rev-parse", "--quiet", "--verify", "HEAD^{tree}"),
+            ]
 
     def answer(self) -> TreeState | None:
         """None if Git is missing or will not read the repository."""
-        output, tree = _finish(self._status), _finish(self._tree)
+        output, tree = map(_answer_if_any, self._calls) if self._calls else (None, None)
         if output is None:
             return None
         commit, changed, untracked = None, set[str](), set[str]()
-        for record in os.fsdecode(output).split("\0"):
+        for record in output.split("\0"):
             if record.startswith("# branch.oid ") and not record.endswith("(initial)"):
                 commit = record.split()[2]
             elif fields := _FIELDS_BEFORE_PATH.get(record[:1]):
                 (untracked if record[0] == "?" else changed).add(record.split(" ", fields)[-1])
-        return TreeState(
-            commit, tree.decode().strip() if tree else None, frozenset(changed), frozenset(untracked)
-        )
+        return TreeState(commit, tree.strip() if tree else None, frozenset(changed), frozenset(untracked))
 
 
 def own_environment() -> dict[str, str]:
@@ -61,21 +109,8 @@ def own_environment() -> dict[str, str]:
     return environ | {"GIT_OPTIONAL_LOCKS": "0"}
 
 
-def _start(folder: Path, arguments: list[str]) -> subprocess.Popen[bytes] | None:
-    quiet = subprocess.DEVNULL
+def _answer_if_any(call: GitCall) -> str | None:
     try:
-        return subprocess.Popen(
-            ["git", *arguments],
-            cwd=folder,
-            env=own_environment(),
-            stdin=quiet,
-            stdout=subprocess.PIPE,
-            stderr=quiet,
-        )
-    except OSError:
+        return call.answer()
+    except GitFailed:
         return None
-
-
-def _finish(process: subprocess.Popen[bytes] | None) -> bytes | None:
-    output = process.communicate()[0] if process else None
-    return output if process and process.returncode == 0 else None

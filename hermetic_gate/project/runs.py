@@ -9,6 +9,7 @@ from pathlib import Path
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.model.upgrades import upgrade
 from hermetic_gate.project import own_files
 
 EVENTS = own_files.EVENTS
@@ -129,6 +130,12 @@ def find_run(root: Path, name: str | None) -> Path:
     raise UsageError(f"{name!r} is neither a run's id nor a folder that holds {EVENTS}{hint}")
 
 
+def add_stored(ledger: Ledger, event: events.Event, at: float) -> None:
+    is_old = ledger.started is not None and ledger.started.version == "0.1.0"
+    for each in upgrade(event, ledger.tree) if is_old else [event]:
+        ledger.add(each, at)
+
+
 def load_run(folder: Path) -> Ledger:
     """Read a run's events. A line that cannot be read is reported, and loses no other."""
     ledger, file = Ledger(), folder / EVENTS
@@ -137,9 +144,10 @@ def load_run(folder: Path) -> Ledger:
         with file.open("rb") as lines:
             for number, line in enumerate(lines, start=1):
                 try:
-                    ledger.add(*events.decode(line))
+                    add_stored(ledger, *events.decode(line))
                 except ValueError:
-                    unreadable += [number] if line.strip() else []
+                    if line.strip():
+                        unreadable.append(number)
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
     if ledger.started is None:

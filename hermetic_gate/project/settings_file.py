@@ -1,6 +1,5 @@
 """Read `gate.toml`, or `[tool.gate]` of `pyproject.toml`."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -9,6 +8,7 @@ from typing import Any
 
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings, layered
+from hermetic_gate.project.files import decode
 
 _MENTIONS_GATE = re.compile(r"""^\s*(\[+\s*)?(["']?tool["']?\s*\.\s*)?["']?gate["']?\s*[].=]""", re.MULTILINE)
 
@@ -41,6 +41,8 @@ def checked_layer(
 ) -> Settings:
     """The grammar of prerequisites is the plugin's, which the model does not import."""
     settings = layered(settings, table, where, locate)
+    if any(not pattern.strip("/") for pattern in settings.junit_from):
+        raise UsageError(f"{where('junit-from')}: / is a folder; name the files, as in 'reports/*.xml'")
     for text in settings.require:
         from hermetic_gate.plugin.requirements import parse
 
@@ -73,8 +75,7 @@ def _pyproject_table(folder: Path) -> dict[str, Any] | None:
 def _read(file: Path, errors: str = "strict") -> str:
     try:
         data = file.read_bytes()
-        is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if is_wide else "utf-8-sig", errors)
+        return decode(data, errors)
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
     except UnicodeDecodeError as error:
@@ -87,6 +88,6 @@ def _parse(file: Path, text: str) -> dict[str, Any]:
 
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         hint = "; give a key once, with all its values in one list" if "overwrite" in str(error) else ""
         raise UsageError(f"{file}: not valid TOML: {error}{hint}") from None

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from hermetic_gate.project.files import walk
+
 _FOREIGN = {"__pycache__", "node_modules", "site-packages"}
 _GENERATED = {"build", "dist", "target"}  # at the top
 _SIGNS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "events.jsonl")
@@ -11,11 +13,10 @@ _SIGNS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "events.jsonl")
 
 def source_files(root: Path) -> Iterator[str]:
     """Relative paths. Hidden folders, environments, builds and results are left out."""
-    for parent, folders, files in os.walk(root):
-        is_top = parent == str(root)
-        if not is_top and any(sign in files or sign in folders for sign in _SIGNS):
-            folders.clear()
-            continue
-        unwanted = _FOREIGN | _GENERATED if is_top else _FOREIGN
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in unwanted)
-        yield from (os.path.relpath(os.path.join(parent, name), root) for name in sorted(files))
+
+    def is_own(folder: str) -> bool:
+        name = os.path.basename(folder)
+        is_marked = any(os.path.lexists(root / folder / sign) for sign in _SIGNS)
+        return not (name.startswith(".") or name in _FOREIGN or folder in _GENERATED or is_marked)
+
+    return (path for path, is_folder in walk(root, enters=is_own) if not is_folder)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.jail.view import Bind, Mount, Overlay
+from hermetic_gate.project.files import walk
 from hermetic_gate.push.ignored import PYTEST_SETTINGS, Listed, Listing, is_in_python_environment
 
 # These remember the work tree's own code, or an earlier run.
@@ -116,14 +117,12 @@ class Carrier:
 
 def _size(source: Path, most_entries: int | None = None) -> int | None:
     """The room that a copy takes, or None if there are too many entries."""
-    count, size = 0, source.lstat().st_size
+    size = source.lstat().st_size
     if source.is_symlink():
         return size
-    for parent, folders, files in os.walk(source):
-        count += len(folders) + len(files)
+    for count, (path, _) in enumerate(walk(source), start=1):
         if most_entries is not None and count > most_entries:
             return None
-        for name in (*folders, *files):
-            with contextlib.suppress(*_GONE):
-                size += max(os.lstat(os.path.join(parent, name)).st_size, _BLOCK)
+        with contextlib.suppress(*_GONE):
+            size += max(os.lstat(source / path).st_size, _BLOCK)
     return size

@@ -16,10 +16,11 @@ from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.jail.view import Bind, Checkout, File, Mount
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.git import GitFailed, git
 from hermetic_gate.project.layout import Project, common_git_dir, other_work_trees
 from hermetic_gate.push.carrying import Carrier
 from hermetic_gate.push.ignored import Listing, ignored_in
-from hermetic_gate.push.repository import Commit, GitFailed, git, need_git
+from hermetic_gate.push.repository import Commit, need_git
 from hermetic_gate.push.stamps import Stamps
 
 OLDEST_GIT, OLDEST_GIT_TO_MERGE = (2, 34), (2, 38)  # 2.31 misses some ignored files

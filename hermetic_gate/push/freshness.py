@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.jail.scratch import scratch_folder
+from hermetic_gate.project.git import git, git_paths
 from hermetic_gate.project.layout import common_git_dir
 from hermetic_gate.push.ignored import Listed, Listing, ignored_in, is_cache, is_tools_own
-from hermetic_gate.push.repository import git, git_paths
 from hermetic_gate.push.rules import ChangedDuringRun, Fresh, NotFresh
 
 _SHARED_RULES = "--exclude-per-directory=.gitignore"  # not .git/info/exclude, nor the user's own

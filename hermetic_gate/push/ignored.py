@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import Project, common_git_dir
-from hermetic_gate.push.repository import git_paths
 
 # Either one decides what pytest collects, wherever it lies.
 PYTEST_SETTINGS = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from hermetic_gate.jail import host
 from hermetic_gate.jail.editables import WorkTrees
 from hermetic_gate.jail.toolchains import find_toolchains
+from hermetic_gate.job import Job
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.findings import NOTE
@@ -20,15 +21,15 @@ from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import provisioning
+from hermetic_gate.project.git import GitFailed
 from hermetic_gate.push import freshness, proofs, rules, selecting
 from hermetic_gate.push.ignored import PYTEST_SETTINGS, Listing, is_tools_own
-from hermetic_gate.push.repository import GitFailed, peel
+from hermetic_gate.push.repository import peel
 from hermetic_gate.push.stamps import Stamps, starts_make
 from hermetic_gate.push.witnesses import Witness, add_witness
 from hermetic_gate.push.wording import explain
 from hermetic_gate.register import store
-from hermetic_gate.register.entries import LAPSING
-from hermetic_gate.supervisor.request import Request
+from hermetic_gate.register.entries import LAPSING, Entry
 
 if TYPE_CHECKING:
     from hermetic_gate.push.reads import ReadWatch
@@ -40,11 +41,14 @@ _MOST_READS_NAMED = 200
 class Inquiry:
     """What must be seen before a run, and what is made of it afterwards."""
 
-    def __init__(self, request: Request, configured: Settings, stack: contextlib.ExitStack) -> None:
-        self.request = request
-        self._project = project = request.project
+    def __init__(
+        self, job: Job, configured: Settings, register: Sequence[Entry], stack: contextlib.ExitStack
+    ) -> None:
+        self._job = job
+        self._register = register
+        self._project = project = job.project
         self._has_command = bool(configured.command)
-        self._departure = rules.departure(request.settings, configured, project.cwd != project.root)
+        self._departure = rules.departure(job.settings, configured, project.cwd != project.root)
         self._stack = stack
         self._flaw_at_start: rules.NotFresh | rules.NotCompared | None = rules.NotCompared()
         self._pytest_settings: list[str] = []  # ignored ones
@@ -53,8 +57,16 @@ class Inquiry:
         self._watch: ReadWatch | None = None
         self._notices: list[str] = []
 
-    def begin_on_commit(self, carried: Sequence[str], borrowed_settings: Sequence[str]) -> None:
-        checkout = self.request.checkout
+    def begin(self, carried: Sequence[str], borrowed_settings: Sequence[str]) -> Job:
+        """Returns the job to run, which also watches for reads of the `carried` files."""
+        if self._job.checkout:
+            self._begin_on_commit(carried, borrowed_settings)
+        else:
+            self._begin_in_work_tree()
+        return self._job
+
+    def _begin_on_commit(self, carried: Sequence[str], borrowed_settings: Sequence[str]) -> None:
+        checkout = self._job.checkout
         assert checkout is not None
         self._flaw_at_start = (
             rules.NotFresh("uncommitted", borrowed_settings[0]) if borrowed_settings else None
@@ -62,12 +74,12 @@ class Inquiry:
         if self._departure is None:
             self._stack.enter_context(proofs.at_stake(self._project, checkout.tree))
         if watch := self._watch_reads(carried):
-            self.request = self.request._replace(checkout=checkout._replace(when_shown=watch.begin))
+            self._job = self._job._replace(checkout=checkout._replace(when_shown=watch.begin))
 
-    def begin_in_work_tree(self) -> None:
+    def _begin_in_work_tree(self) -> None:
         project = self._project
         try:
-            self._stamps = Stamps(project.tree, project.cwd, self.request.settings.command)
+            self._stamps = Stamps(project.tree, project.cwd, self._job.settings.command)
             self._stamps_at_start = self._stamps.find()
             if self._departure is None and project.git_paths and (head := peel(project, ["HEAD"])[0]):
                 self._stack.enter_context(proofs.at_stake(project, head.tree))
@@ -77,8 +89,8 @@ class Inquiry:
 
     def _survey_work_tree(self) -> None:
         project = self._project
-        listing = Listing.of(project, self.request.settings.ignored)
-        ignored, self._flaw_at_start = freshness.survey(project.tree, listing, self.request.other_trees)
+        listing = Listing.of(project, self._job.settings.ignored)
+        ignored, self._flaw_at_start = freshness.survey(project.tree, listing, self._job.other_trees)
         for path in ignored:
             name = os.path.basename(path)
             if name in SETTINGS_FILES and project.tree / path == project.root / name:
@@ -90,7 +102,7 @@ class Inquiry:
 
     def _watch_reads(self, ignored: Sequence[str]) -> "ReadWatch | None":
         """With `ignored` set, the project has said which it needs."""
-        if self.request.settings.ignored is not None or sys.platform != "linux":
+        if self._job.settings.ignored is not None or sys.platform != "linux":
             return None
         if paths := [path for path in ignored if not is_tools_own(self._project.tree, path)]:
             from hermetic_gate.push.reads import ReadWatch  # late: it needs Linux
@@ -114,7 +126,7 @@ class Inquiry:
         if not self._has_command or tree is None:
             return
         evidence = self._gather(result, old_stamps)
-        if self.request.checkout:
+        if self._job.checkout:
             yield from _gaps_of_a_commit(evidence)
         withheld = self._settle(rules.decide(evidence), result, tree, ignored_read)
         if withheld is None:
@@ -137,7 +149,7 @@ class Inquiry:
         now = self._stamps.find()
         old = sorted(path for path, time in now.items() if self._stamps_at_start.get(path) == time)
         ran_nothing = not result.tests and len(old) == len(now) and result.command_exit_code == 0
-        if old and ran_nothing and starts_make(self._project.cwd, self.request.settings.command):
+        if old and ran_nothing and starts_make(self._project.cwd, self._job.settings.command):
             files = shlex.join(os.path.relpath(self._project.tree / path, self._project.cwd) for path in old)
             reason = f"make ran no test, because an earlier run left its stamps; to run them: rm {files}"
             yield events.Unconfirmed(RUN, "cached", reason)
@@ -151,8 +163,8 @@ class Inquiry:
         ]
         files: rules.Files = rules.NotCompared()
         if self._departure is None:
-            selectors += selecting.steering_words(self.request)
-            selectors += selecting.outside_selectors(self.request, ledger.provenance)
+            selectors += selecting.steering_words(self._job)
+            selectors += selecting.outside_selectors(self._job, ledger.provenance)
             selectors += [rules.Narrowed("stamp", path) for path in old_stamps]
             selectors += [rules.Narrowed("file", path) for path in self._pytest_settings]
             foreign += self._foreign_installs()
@@ -170,10 +182,10 @@ class Inquiry:
 
     def _foreign_installs(self) -> list[rules.ForeignImport]:
         """Any process may have imported from these, and only pytest tells. For a commit they are redirected."""
-        project, settings = self._project, self.request.settings
-        if self.request.checkout or not self.request.other_trees:
+        project, settings = self._project, self._job.settings
+        if self._job.checkout or not self._job.other_trees:
             return []
-        environ = dict(os.environ) | dict(settings.env)
+        environ = dict(self._job.environ) | dict(settings.env)
         home = host.real_homes()[0]
         toolchains = find_toolchains(
             settings.command, environ, project.cwd, project.tree, home, lambda _: False
@@ -181,7 +193,7 @@ class Inquiry:
         sources = {str(file): paths for file, paths in toolchains.editables.items()}
         search_path = environ.get("PYTHONPATH", "").split(os.pathsep)
         sources["PYTHONPATH"] = [os.path.join(project.cwd, folder) for folder in search_path]
-        trees = WorkTrees(project.tree, self.request.other_trees)
+        trees = WorkTrees(project.tree, self._job.other_trees)
         return [
             rules.ForeignImport(source, path)
             for source, paths in sources.items()
@@ -195,7 +207,7 @@ class Inquiry:
             return rules.Dirty(is_only_the_register=not ledger.tree.code_dirty)
         if self._flaw_at_start is not None:
             return self._flaw_at_start
-        if self.request.checkout:
+        if self._job.checkout:
             return rules.Fresh()
         if ledger.tree_changed:
             return rules.ChangedDuringRun()
@@ -211,9 +223,9 @@ class Inquiry:
             if decision.withdraws:
                 proofs.withdraw_proofs(self._project, tree)
             if decision.is_witness:
-                _add_witnesses(self.request, result, tree)
+                _add_witnesses(self._job, result, tree)
             if decision.withheld is None:
-                _save_proof(self.request, result, tree, ignored_read)
+                _save_proof(self._job, self._register, result, tree, ignored_read)
         except OSError as error:
             return rules.NotStored(str(error.strerror))
         return decision.withheld
@@ -229,9 +241,9 @@ def _gaps_of_a_commit(evidence: rules.Evidence) -> Iterator[events.Event]:
             yield events.Unconfirmed(RUN, cause, explain(selector))
 
 
-def _add_witnesses(request: Request, result: Result, tree: str) -> None:
-    project, run = request.project, result.run
-    merge_of = request.checkout.merge_of if request.checkout else None
+def _add_witnesses(job: Job, result: Result, tree: str) -> None:
+    project, run = job.project, result.run
+    merge_of = job.checkout.merge_of if job.checkout else None
     witness = Witness("local", result.verdict, run.machine_class, run.time, run=run.id)
     if merge_of:
         add_witness(project, merge_of[1], witness._replace(stage="train", detail=f"onto {merge_of[2][:12]}"))
@@ -240,18 +252,20 @@ def _add_witnesses(request: Request, result: Result, tree: str) -> None:
         add_witness(project, tree, Witness("setup", "passed", run.machine_class, setup["time"]))
 
 
-def _save_proof(request: Request, result: Result, tree: str, ignored_read: Sequence[str]) -> None:
+def _save_proof(
+    job: Job, register: Sequence[Entry], result: Result, tree: str, ignored_read: Sequence[str]
+) -> None:
     lapsing = (
         entry
-        for entry in request.register
+        for entry in register
         if entry.disposition in LAPSING and entry.holds_on(result.run.machine_class)
     )
     lapses = min((entry.recheck or datetime.date.max for entry in lapsing), default=None)
     proofs.save_proof(
-        request.project,
+        job.project,
         tree,
         result.run.id,
-        request.settings.command,
+        job.settings.command,
         sorted(result.ledger.site_folders),
         lapses.isoformat() if lapses else None,
         ignored_read,

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.project.files import replace_file
+from hermetic_gate.project.git import git
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.settings_file import has_settings
 from hermetic_gate.push import hook_script
 from hermetic_gate.push.hook_script import Script
-from hermetic_gate.push.repository import git, store_of
+from hermetic_gate.push.repository import store_of
 
 
 def install(project: Project) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from hermetic_gate.jail.closing import close_in_background
 from hermetic_gate.linux import inotify, libc
+from hermetic_gate.project.files import walk
 from hermetic_gate.push.ignored import is_cache, is_tools_own
 
 _READ = inotify.IN_ACCESS | inotify.IN_CLOSE_NOWRITE
@@ -71,6 +72,10 @@ class ReadWatch:
 
     def _places(self, tree: Path) -> Iterator[tuple[str, str, int]]:
         """What to watch, the path that it stands for, and more flags. Python may read only a module's bytecode."""
+
+        def is_watched(folder: str) -> bool:
+            return os.path.basename(folder) == "__pycache__" or not is_tools_own(tree, folder)
+
         for path in self._paths:
             place = tree / path
             if not place.is_dir():
@@ -79,11 +84,10 @@ class ReadWatch:
                 stem = glob.escape(f"{place.parent}/__pycache__/{place.stem}")
                 yield from ((compiled, path, inotify.IN_ONESHOT) for compiled in glob.glob(f"{stem}.*.pyc"))
         for path in self._paths:
-            for parent, folders, _ in os.walk(tree / path):
-                inner = os.path.relpath(parent, tree)
-                folders[:] = [
-                    name
-                    for name in folders
-                    if name == "__pycache__" or not is_tools_own(tree, f"{inner}/{name}")
-                ]
-                yield parent, inner, 0
+            if (tree / path).is_dir():
+                inner = (
+                    each
+                    for each, is_folder in walk(tree, path, is_watched)
+                    if is_folder and not (tree / each).is_symlink()
+                )
+                yield from ((str(tree / folder), folder, 0) for folder in (path, *inner))

@@ -1,47 +1,18 @@
 """Questions to Git that must be answered, and gate's folder in the repository."""
 
-import os
 import re
-import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.model.errors import Refusal, UsageError
-from hermetic_gate.project.git import own_environment
+from hermetic_gate.project.git import git
 from hermetic_gate.project.layout import Project, common_git_dir
 
 
 class Commit(NamedTuple):
     id: str
     tree: str
-
-
-class GitFailed(UsageError):
-    def __init__(self, arguments: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> None:
-        super().__init__(f"git {' '.join(arguments)} failed: {os.fsdecode(done.stderr).strip()}")
-        self.status, self.output = done.returncode, os.fsdecode(done.stdout)
-
-
-def git(folder: Path, *arguments: str, input: str = "", env: Mapping[str, str] = {}) -> str:
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            cwd=folder,
-            env=own_environment() | dict(env),
-            input=os.fsencode(input),
-            capture_output=True,
-        )
-    except FileNotFoundError:
-        raise Refusal("git was not found", "Install Git.") from None
-    if done.returncode != 0:
-        raise GitFailed(arguments, done)
-    return os.fsdecode(done.stdout)
-
-
-def git_paths(folder: Path, *arguments: str, input: str = "") -> list[str]:
-    """The records of a command that is given -z."""
-    return git(folder, *arguments, input=input).split("\0")[:-1]
 
 
 def need_git(project: Project, oldest: tuple[int, int], purpose: str) -> None:

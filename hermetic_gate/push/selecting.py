@@ -1,56 +1,53 @@
 """Of what the runners say chose their tests, find what is the caller's and not the tree's."""
 
-import os
 import re
 from collections.abc import Iterable
 
 from hermetic_gate.jail.environment import build_environment
+from hermetic_gate.job import Job
 from hermetic_gate.model.events import Provenance
+from hermetic_gate.project.git import GitFailed, git
 from hermetic_gate.push import rules
-from hermetic_gate.push.repository import GitFailed, git
 from hermetic_gate.push.steering import sift
-from hermetic_gate.supervisor.request import Request
 
 # These need something that an earlier run has left, and a commit's copy starts without.
 _ONLY_IN_A_WORK_TREE = ("cache", "plugin")
 
 
-def steering_words(request: Request) -> list[rules.Steered]:
-    sifted = sift(_callers_variables(request))
+def steering_words(job: Job) -> list[rules.Steered]:
+    sifted = sift(_callers_variables(job))
     return [rules.Steered(name, dropped) for name, (_, dropped) in sifted.items() if dropped]
 
 
-def outside_selectors(request: Request, told: Iterable[Provenance]) -> list[rules.Narrowed]:
+def outside_selectors(job: Job, told: Iterable[Provenance]) -> list[rules.Narrowed]:
     found = []
     for narrowed in rules.narrowings(told):
         if narrowed.kind == "variable":
-            if narrowed.name in _callers_variables(request) and _is_read(request, narrowed.name):
+            if narrowed.name in _callers_variables(job) and _is_read(job, narrowed.name):
                 found.append(narrowed)
-        elif not (request.checkout and narrowed.kind in _ONLY_IN_A_WORK_TREE):
+        elif not (job.checkout and narrowed.kind in _ONLY_IN_A_WORK_TREE):
             found.append(narrowed)
     return found
 
 
-def _callers_variables(request: Request) -> dict[str, str]:
+def _callers_variables(job: Job) -> dict[str, str]:
     """Those that reach the command."""
-    given = build_environment(os.environ, request.settings, request.project.root, {})
-    of_the_tree = dict(request.settings.env)
+    given = build_environment(job.environ, job.settings, job.project.root, {})
+    of_the_tree = dict(job.settings.env)
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in job.environ.items()
         if given.get(name) == value and name not in of_the_tree
     }
 
 
-def _is_read(request: Request, variable: str) -> bool:
+def _is_read(job: Job, variable: str) -> bool:
     """A variable that neither the command nor any file of the tree names has its value by chance."""
-    if re.search(rf"\b{re.escape(variable)}\b", " ".join(request.settings.command)):
+    if re.search(rf"\b{re.escape(variable)}\b", " ".join(job.settings.command)):
         return True
-    commit = request.checkout.commit if request.checkout else "HEAD"
+    commit = job.checkout.commit if job.checkout else "HEAD"
     try:
-        git(
-            request.project.tree, "grep", "--quiet", "-I", "--word-regexp", "-F", "-e", variable, commit, "--"
-        )
+        git(job.project.tree, "grep", "--quiet", "-I", "--word-regexp", "-F", "-e", variable, commit, "--")
     except GitFailed as failure:
         return failure.status != 1
     return True

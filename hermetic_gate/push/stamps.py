@@ -11,9 +11,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.project.files import walk
+from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import common_git_dir
 from hermetic_gate.push.ignored import is_tools_own
-from hermetic_gate.push.repository import git_paths
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RUNNER = (
@@ -146,13 +147,13 @@ class Stamps:
             if os.path.isfile(self._tree / pattern):
                 yield pattern
             return
-        for parent, folders, files in os.walk(self._tree / os.path.dirname(pattern.partition("*")[0])):
-            inner = os.path.relpath(parent, self._tree)
-            paths = {name: os.path.normpath(f"{inner}/{name}") for name in (*folders, *files)}
-            folders[:] = [
-                name for name in folders if name != ".git" and not is_tools_own(self._tree, paths[name])
-            ]
-            yield from (paths[name] for name in files if fnmatchcase(paths[name], pattern))
+
+        def is_searched(folder: str) -> bool:
+            return os.path.basename(folder) != ".git" and not is_tools_own(self._tree, folder)
+
+        for path, is_folder in walk(self._tree, os.path.dirname(pattern.partition("*")[0]), is_searched):
+            if not is_folder and fnmatchcase(path, pattern):
+                yield path
 
 
 def starts_make(cwd: Path, command: Sequence[str]) -> bool:

@@ -157,12 +157,12 @@ def _findings(group: list[Result]) -> Iterator[Timed]:
 def _the_rest(result: Result, filled: set[str]) -> Iterator[Timed]:
     ledger = result.ledger
     # Properties, and the faults of a search, are judged again over all the parts.
-    yield from ((event, 0) for event in ledger.trials.shared())
-    problems = [problem for problem in result.problems if problem not in ledger.trials.problems()]
+    yield from ((event, 0) for event in ledger.injections.shared())
+    problems = [problem for problem in result.problems if problem not in ledger.injections.problems()]
 
     def stays(gap: Gap) -> bool:
         is_filled = gap.cause == "not-run" and gap.id in filled
-        return not (is_filled or gap.cause == QUARANTINED or ledger.trials.is_shared(gap.cause))
+        return not (is_filled or gap.cause == QUARANTINED or ledger.injections.is_shared(gap.cause))
 
     yield from ledger.hangs
     yield from ledger.processes

@@ -12,7 +12,7 @@ from hermetic_gate.model.review import nearest_owner
 from hermetic_gate.model.selectors import storable
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.register.entries import FAILURE_CAUSES, FIXED, QUARANTINED, Entry, Index, excerpt
-from hermetic_gate.register.news import evidence_row, is_of_one_reason, sightings
+from hermetic_gate.register.observations import evidence_row, is_of_one_reason, observations
 
 _NEVER_ACCEPTED = ("failed", "timed-out", "crashed", "not-run")  # a failure takes a quarantine
 
@@ -89,7 +89,7 @@ def _from_run(selector: str, decision: Decision, latest: Result | None) -> list[
             for name, test in {_in_full(selector, test.id): test for test in reversed(meant)}.items()
         ]
     made = {}
-    for each in sightings(latest):
+    for each in observations(latest):
         if selectors.picks(selector, each.verification) and each.cause not in (QUARANTINED, "failed"):
             name = _in_full(selector, each.verification)
             same_reason = name == storable(each.verification) and is_of_one_reason(name, each.cause)

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from hermetic_gate.register import nodes, spelling
+from hermetic_gate.register import nodes, yaml_text
 from hermetic_gate.register.entries import Entry
 from hermetic_gate.register.nodes import Collection, Invalid, Node
 from hermetic_gate.register.reading import KEYS, VERSION, Document, read_document
@@ -138,7 +138,7 @@ def _rewritten(document: Document, entries: Sequence[Entry]) -> Document:
         lines.append(f"version: {VERSION}\n")
     for name, pair in document.top.items():
         if name != "entries":
-            lines.append(": ".join(spelling.as_written(node, source.text) for node in pair) + "\n")
+            lines.append(": ".join(yaml_text.as_written(node, source.text) for node in pair) + "\n")
     lines += ["entries:\n", _blocks(source, document.nodes, start, len(source.text), 2)]
     return read_document("".join(lines))
 
@@ -156,11 +156,11 @@ def _blocks(source: Source, entries: Sequence[Node], start: int, end: int, dash:
 def _block(source: Source, entry: Node, dash: int) -> str:
     fields: dict[str, Any] = {}
     for name, (key, value) in nodes.pairs(entry, "an entry").items():
-        written: Any = spelling.as_written(value, source.text)
+        written: Any = yaml_text.as_written(value, source.text)
         if name == "evidence":
-            written = [spelling.as_written(row, source.text) for row in nodes.items(value)]
-        fields[spelling.as_written(key, source.text)] = written
-    return spelling.entry_lines(fields, dash)
+            written = [yaml_text.as_written(row, source.text) for row in nodes.items(value)]
+        fields[yaml_text.as_written(key, source.text)] = written
+    return yaml_text.entry_lines(fields, dash)
 
 
 def _is_block_list(node: Node) -> bool:
@@ -186,7 +186,7 @@ def _spliced(document: Document, entries: Sequence[Entry]) -> str:
         at = source.line_end(listing.end_mark.index)
         if place < len(keys):
             at = source.above_comments(source.dash_of(items[place]), items[place - 1] if place else key)
-        splices.append(Splice(at, at, spelling.entry_lines(spelling.fields_of(entry), column)))
+        splices.append(Splice(at, at, yaml_text.entry_lines(yaml_text.fields_of(entry), column)))
     return source.spliced(splices)
 
 
@@ -208,7 +208,7 @@ def _field_splices(source: Source, node: Node, old: Entry, new: Entry) -> Iterat
         if later := [places[other] for other in KEYS[KEYS.index(name) :] if places.get(other)]:
             key, previous = nodes.placed(node, later[0]), nodes.placed(node, later[0] - 1)
             at = source.above_comments(key.start_mark.index, previous)
-        yield Splice(at, at, f"{' ' * indent}{name}{spelling.after_key(name, written or '', indent)}\n")
+        yield Splice(at, at, f"{' ' * indent}{name}{yaml_text.after_key(name, written or '', indent)}\n")
 
 
 def _value_splices(
@@ -220,7 +220,7 @@ def _value_splices(
     if name == "evidence" and _is_block_list(value) and now[: len(was)] == was:
         dash, at = source.dash_of(nodes.placed(value, 0)), source.line_end(end)
         margin = " " * (dash - source.line_start(dash))
-        yield Splice(at, at, "".join(f"{margin}- {spelling.inline(row)}\n" for row in now[len(was) :]))
+        yield Splice(at, at, "".join(f"{margin}- {yaml_text.inline(row)}\n" for row in now[len(was) :]))
         return
     start = source.line_start(key.start_mark.index)
     is_needed = place == 0 or any(
@@ -228,7 +228,7 @@ def _value_splices(
     )  # for the dash; to override
     if now or is_needed:
         yield Splice(start, start, source.comments(key.end_mark.index, end, indent))
-        yield Splice(key.end_mark.index, end, spelling.after_key(name, written or "", indent))
+        yield Splice(key.end_mark.index, end, yaml_text.after_key(name, written or "", indent))
     else:
         end = source.line_end(end)
         yield Splice(start, end, source.comments(key.end_mark.index, end, indent))
@@ -240,6 +240,6 @@ def _with_items_as_written(source: Source, listing: Node, was: Any, now: Sequenc
     if len(items) != len(was):  # one item names several machines
         return list(now)
     texts = {
-        repr(old): spelling.as_written(item, source.text, True) for old, item in zip(was, items, strict=True)
+        repr(old): yaml_text.as_written(item, source.text, True) for old, item in zip(was, items, strict=True)
     }
     return [texts.get(repr(item), item) for item in now]

@@ -13,7 +13,7 @@ from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.runs import state_folder
-from hermetic_gate.register.news import Sighting, evidence_row
+from hermetic_gate.register.observations import Observation, evidence_row
 
 _TREES_KEPT = 10
 # Runs that differ in one of these may differ in their outcomes for a good reason.
@@ -32,13 +32,13 @@ _CONDITIONS += ("test-timeout", "seed", "watch")
 Record = dict[str, Any]  # the row of evidence that all its tests share, and each test's own values
 
 
-def disagreements(root: Path, result: Result) -> list[Sighting]:
+def disagreements(root: Path, result: Result) -> list[Observation]:
     """Adds the result to the history. Each file is one machine class's passes or failures, and is replaced whole."""
     tree = result.ledger.tree
-    if not tree.tree or tree.code_dirty is not False or not result.tests or result.ledger.trials.explored:
+    if not tree.tree or tree.code_dirty is not False or not result.tests or result.ledger.injections.explored:
         return []
     conditions = json.dumps([tree.tree, *(result.run.settings.get(key) for key in _CONDITIONS)])
-    found: list[Sighting] = []
+    found: list[Observation] = []
     with contextlib.suppress(OSError):  # it is only a memory
         folder = state_folder(root) / "history" / hashlib.sha256(conditions.encode()).hexdigest()[:20]
         folder.mkdir(parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ def disagreements(root: Path, result: Result) -> list[Sighting]:
     return found
 
 
-def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Sighting]:
+def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Observation]:
     for test_id in sorted(rows.keys() & earlier["tests"].keys()):
         now, then = rows[test_id], earlier["tests"][test_id]
         if now[3] == then[3]:
@@ -77,7 +77,7 @@ def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Ite
                 f"{row['outcome']} in {row['seconds']} s on {row['machine']}" for row in (failure, success)
             )
         yield from (
-            Sighting(test_id, cause, f"{reason}, on the same tree", row) for row in (failure, success)
+            Observation(test_id, cause, f"{reason}, on the same tree", row) for row in (failure, success)
         )
 
 

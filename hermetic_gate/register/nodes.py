@@ -53,8 +53,8 @@ class Collection:
         self.weight = weight
 
 
-def compose(text: str) -> tuple[Node | None, bool]:
-    """The document, and whether it uses aliases. Raises Invalid."""
+def compose(text: str) -> Node | None:
+    """The document. Raises Invalid."""
     was_collecting = gc.isenabled()
     gc.disable()  # it would walk the growing tree again and again
     try:
@@ -70,7 +70,7 @@ def compose(text: str) -> tuple[Node | None, bool]:
             gc.enable()
 
 
-def _compose(parser: Any) -> tuple[Node | None, bool]:
+def _compose(parser: Any) -> Node | None:
     documents: list[Node] = []
     stack: list[Collection] = []
     anchors: dict[str, Node] = {}
@@ -110,7 +110,7 @@ def _compose(parser: Any) -> tuple[Node | None, bool]:
     documents = [document for document in documents if not is_empty(document) or type(document) is Collection]
     if len(documents) > 1:
         raise Invalid.at(documents[1], "a second YAML document begins here")
-    return next(iter(documents), None), aliased > 0
+    return next(iter(documents), None)
 
 
 def placed(collection: Collection, place: int) -> Node:

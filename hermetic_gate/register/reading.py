@@ -22,14 +22,13 @@ class Document(NamedTuple):
     entries: list[Entry]
     top: dict[str, tuple[Node, Node]]
     nodes: list[Node]  # one for each entry
-    is_plain: bool  # block style with no alias, so that each entry has lines of its own
 
 
 def read_document(text: str) -> Document:
     """Raises Invalid."""
     if ("=======" in text or "<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
         raise Invalid(text.count("\n", 0, marker.start()) + 1, "a merge conflict is not resolved")
-    root, has_aliases = nodes.compose(text)
+    root = nodes.compose(text)
     top = {} if root is None else nodes.pairs(root, "the register")
     if "version" in top:
         _check_version(top["version"][1])
@@ -38,10 +37,7 @@ def read_document(text: str) -> Document:
         raise Invalid.at(root, "this is not a register: it has neither `version` nor `entries`")
     entry_nodes = nodes.items(top["entries"][1]) if "entries" in top else []
     entries = list(map(_entry, entry_nodes))
-    is_listed = not entry_nodes or not (top["entries"][1].flow_style or top["entries"][1].is_mapping)
-    return Document(
-        text, entries, top, entry_nodes, is_listed and not has_aliases and not (root and root.flow_style)
-    )
+    return Document(text, entries, top, entry_nodes)
 
 
 def _check_version(node: Node) -> None:

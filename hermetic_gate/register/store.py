@@ -1,13 +1,14 @@
 """The register on disk: read strictly, changed under a lock, and replaced in one step."""
 
-import codecs
 import contextlib
+import itertools
+import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermetic_gate.model.errors import UsageError
-from hermetic_gate.project.files import remove_drafts, replace_file
+from hermetic_gate.project.files import decode, remove_drafts, replace_file
 from hermetic_gate.project.runs import state_folder
 from hermetic_gate.register.entries import Entry
 
@@ -32,7 +33,7 @@ def parse(content: bytes, where: str) -> "Document":
     if len(content) > MOST_BYTES:
         raise UsageError(f"{where}: larger than the limit of {MOST_BYTES >> 20} MiB")
     try:
-        return read_document(content.decode(_encoding(content)).replace("\r\n", "\n").replace("\r", "\n"))
+        return read_document(decode(content).replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{where}: line {line}: not UTF-8; save the file as UTF-8") from None
@@ -53,13 +54,14 @@ def change_register(root: Path, change: Callable[[list[Entry]], Sequence[Entry]]
             content = _read(file)
             document = parse(content, str(file))
             entries = change(list(document.entries))
-            old = [*document.entries, *[None] * len(entries)]
-            news = [entry for entry, was in zip(entries, old, strict=False) if entry != was]
-            if news:
+            changed = [
+                entry for entry, was in itertools.zip_longest(entries, document.entries) if entry != was
+            ]
+            if changed:
                 text = edit(document, entries).replace("\n", "\r\n" if b"\r\n" in content else "\n")
                 remove_drafts(file)
-                replace_file(file, text.encode(_encoding(content)), durable=True)
-            return news
+                replace_file(file, text.encode(json.detect_encoding(content)), durable=True)
+            return changed
     except OSError as error:
         raise UsageError(f"{file} was left as it is: {error.strerror or error}") from None
 
@@ -80,9 +82,3 @@ def _read(file: Path) -> bytes:
         return b""
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
-
-
-def _encoding(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"

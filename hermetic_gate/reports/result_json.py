@@ -19,8 +19,8 @@ def render(result: Result) -> str:
         "findings": map(finding_record, result.findings),
         "hangs": (hang._asdict() | {"at": at} for hang, at in result.ledger.hangs),
         "hints": (hint._asdict() for hint in result.ledger.hints),
-        "properties": result.ledger.trials.properties(),
-        "faults": (fault._asdict() for fault in result.ledger.trials.faults),
+        "properties": result.ledger.injections.properties(),
+        "faults": (fault._asdict() for fault in result.ledger.injections.faults),
         "unconfirmed": map(_gap, result.unconfirmed),
         "tests": map(_test, result.tests),
     }
@@ -41,8 +41,8 @@ def _facts(result: Result) -> dict[str, Any]:
         "promise": "watched-events"
         if run.settings.get("seed") is not None and "rand" in run.settings.get("watch", ())
         else "plan",
-        "seeds": sorted(seed for each in ledger.trials.explored for seed in each.seeds),
-        "failing_seeds": sorted(seed for each in ledger.trials.explored for seed in each.failed),
+        "seeds": sorted(seed for each in ledger.injections.explored for seed in each.seeds),
+        "failing_seeds": sorted(seed for each in ledger.injections.explored for seed in each.failed),
         "id": run.id,
         "time": run.time,
         "seconds": round(ledger.seconds, 3),

@@ -176,7 +176,7 @@ def _notes(result: Result) -> list[Item]:
         texts.append("if no step was left out: gate register accept command --note 'all steps ran'")
     if ledger.proof and result.verdict == "passed":
         because = ledger.proof.withheld_because
-        if because is None or not because.startswith("`command`"):
+        if ledger.proof.reason != "other-command":
             texts.append(
                 f"this run is no proof for a push: {because}"
                 if because

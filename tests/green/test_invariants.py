@@ -10,7 +10,7 @@ from hermetic_gate.model.rounds import next_round
 from hermetic_gate.model.selection import Selection
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.record.merging import merge
-from hermetic_gate.register.news import sightings, with_news
+from hermetic_gate.register.observations import observations, with_observations
 
 TESTS = ["a.py::x", "a.py::y[1]", "a.py::y[2]", "b.py::x"]
 ALL_QUARANTINED = [entry("*", "failed", "quarantined")]
@@ -135,7 +135,7 @@ def test_3_every_test_of_a_green_run_has_run_and_the_rounds_end(steps, quarantin
             ledger.add(events.TestFinished(session, test, outcome, fatal=outcome == "crashed"), 0)
             if outcome == "crashed":
                 return 139
-        status = int(selection.has_standing_failure(session))
+        status = int(selection.fails(session, is_under_make=stamps))
         ledger.add(events.SessionFinished(session, status, own_status=0), 0)
         return status
 
@@ -171,7 +171,8 @@ skips = st.dictionaries(
 def test_4_accepting_what_a_run_recorded_covers_that_run_and_no_new_reason_of_a_group(seen, later):
     first = judged(ledger_of(*a_round(1, *pytest_session(1, {"c.py::x": "passed", **seen}))))
     entries = [
-        each._replace(disposition="accepted") for each in with_news([], sightings(first), [first], TODAY)
+        each._replace(disposition="accepted")
+        for each in with_observations([], observations(first), [first], TODAY)
     ]
     assert judged(first.ledger, entries).verdict == "passed"
     second = judged(ledger_of(*a_round(1, *pytest_session(1, {"c.py::x": "passed", **later}))), entries)

@@ -245,7 +245,8 @@ def test_a_stamp_does_not_let_one_session_pass_for_another(project, recipe):
 
 def test_a_crash_that_stands_leaves_no_stamp(project):
     project.write("test_it.py", "import os\ndef test_a(): os._exit(1)\ndef test_b(): pass")
-    run = project.shell("pytest && touch stamp")
+    project.write("Makefile", "stamp: ; pytest && touch stamp")
+    run = project.gate("run", "--", "make")
     assert (run.status, run.outcomes["test_it.py::test_b"], (project.root / "stamp").exists()) == (
         1,
         "passed",

@@ -8,9 +8,9 @@ from typing import assert_never
 
 from hermetic_gate import plugin
 from hermetic_gate.adapters import facts
-from hermetic_gate.adapters.base import Adapter, Tap
+from hermetic_gate.adapters.base import Adapter, Launch, Tap
 from hermetic_gate.adapters.nesting import is_part_of_a_test
-from hermetic_gate.adapters.pytest import stacks
+from hermetic_gate.adapters.pytest import injection, stacks
 from hermetic_gate.adapters.pytest.markers import Markers
 from hermetic_gate.adapters.pytest.unreported import Unreported
 from hermetic_gate.adapters.pytest.wire import Connection, Wire
@@ -23,6 +23,15 @@ _NAME = "pytest"
 
 
 class PytestAdapter(Adapter):
+    def prepare(self) -> Launch:
+        plan = self.plan
+        injection.install(plan.scratch.gate)
+        variables = injection.variables(plan.environ, plan.gate_folder, plan.own_variables)
+        if plan.isolation != "namespaces":
+            return Launch(variables)
+        carriers = injection.carriers(plan.toolchains.stdlibs)
+        return Launch(variables, [carrier for carrier in carriers if not plan.view.hides(carrier.target)])
+
     def attach(self, tap: Tap) -> None:
         super().attach(tap)
         self._workers = Workers(tap, self.drain)
@@ -133,7 +142,7 @@ class PytestAdapter(Adapter):
             case messages.Collected():
                 self._instruct(worker, message)
             case messages.TestsEnded():
-                self.tap.loop.post(lambda: self._close_session(worker, message.failed))
+                self.tap.loop.post(lambda: self._close_session(worker, message))
             case messages.SessionFinished():
                 self._session_finished(worker.session, message)
             case messages.Goodbye() if message.exits:
@@ -172,7 +181,7 @@ class PytestAdapter(Adapter):
                 settles=settles,
                 watched=bool(settings.watch),
                 seed=settings.seed,
-                schedule=tap.ledger.trials.schedule,
+                schedule=tap.ledger.injections.schedule,
                 continues=tap.selection.continues(session),
                 has_met_coverage=any(not ending.below_coverage for ending in earlier),
             )
@@ -221,13 +230,13 @@ class PytestAdapter(Adapter):
             worker.is_waiting = False
             worker.connection.reply(messages.Overdue(worker.fails_with))
 
-    def _close_session(self, worker: Worker, failed: int) -> None:
+    def _close_session(self, worker: Worker, ended: messages.TestsEnded) -> None:
         self.drain()  # the last words of xdist's workers
         selection, session = self.tap.selection, worker.session
         worker.connection.reply(
             messages.Closing(
-                sets_failures_aside=selection.may_excuse(session, failed),
-                fails=selection.has_standing_failure(session),
+                sets_failures_aside=selection.may_excuse(session, ended.failed),
+                fails=selection.fails(session, ended.is_under_make),
                 is_narrowed=bool(self.tap.ledger.sessions[session].elsewhere) or selection.continues(session),
                 is_idle=selection.is_idle(session),
             )

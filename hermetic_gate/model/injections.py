@@ -13,7 +13,7 @@ CAUSES = (FAULT_CAUSE, "never-hit", "never-true")
 _ALWAYS = ("always", "always-or-unreachable")
 
 
-class Trials:
+class Injections:
     def __init__(self) -> None:
         self.schedule: list[dict[str, Any]] | None = None  # if one took the seed's place
         self.declared: dict[events.FaultKey, bool] = {}  # with whether one seeded run is expected to fire it
@@ -21,7 +21,7 @@ class Trials:
         self.seen: dict[tuple[str, str, bool, bool], events.PropertySeen] = {}
         self.explored: list[events.Explored] = []  # one for each shard
 
-    def add(self, event: events.Trial) -> None:
+    def add(self, event: events.Injection) -> None:
         match event:
             case events.Scheduled():
                 self.schedule = event.faults
@@ -89,7 +89,7 @@ class Trials:
             more = f" and {len(others)} more" if others else ""
             yield events.Unconfirmed(name, FAULT_CAUSE, f"declared by {owner}{more}, and never fired there")
 
-    def shared(self) -> Iterator[events.Trial]:
+    def shared(self) -> Iterator[events.Injection]:
         """What counts when several results are judged as one."""
         yield from self.seen.values()
         yield from self.explored

@@ -1,40 +1,47 @@
-"""Quiet runs, side by side. Each has a process, because a run forks and takes over the signals."""
+"""Trials: jobs that run quietly, to learn something, and write no proof, report or register.
+
+Each has a process, because a job forks and takes over the signals.
+"""
 
 import itertools
 import multiprocessing
 import multiprocessing.connection
 import signal
 import traceback
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from hermetic_gate.engine.execute import executed
+from hermetic_gate.job import Job
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.runs import load_run
-from hermetic_gate.supervisor.request import Request
-from hermetic_gate.supervisor.run import Finished, run_and_report
+from hermetic_gate.register.entries import Entry
+from hermetic_gate.workflows.run import Finished, judge_with
 
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Stopped(Exception):
-    """A signal has ended the search."""
+    """A signal has ended the trials."""
 
     def __init__(self, number: int) -> None:
         super().__init__(number)
         self.number = number
 
 
-class _Job(NamedTuple):
+class _Trial(NamedTuple):
     process: multiprocessing.process.BaseProcess
     errors: "multiprocessing.connection.Connection[Any, Any]"
     folder: Path
 
 
-class Jobs:
-    def __init__(self, folder: Path) -> None:
+class Trials:
+    def __init__(self, folder: Path, register: Sequence[Entry] = ()) -> None:
+        self._register = register
         self._folders = (folder / str(number) for number in itertools.count())
-        self._running: dict[object, _Job] = {}  # by the pipe that closes when each ends
+        self._running: dict[object, _Trial] = {}  # by the pipe that closes when each ends
         self._caught: list[int] = []
         self._before: dict[int, Any] = {}
 
@@ -46,39 +53,42 @@ class Jobs:
 
     def __exit__(self, *error: object) -> None:
         self._end_all()
-        for job in self._running.values():
-            job.process.join()
-            job.errors.close()
+        for trial in self._running.values():
+            trial.process.join()
+            trial.errors.close()
         for number, handler in self._before.items():
             signal.signal(number, handler)
 
-    def __len__(self) -> int:
-        return len(self._running)
+    def run(self, jobs: Iterable[Job], parallel: int = 1) -> Iterator[Finished]:
+        """In the order in which they end. A job is taken only when there is room for it."""
+        for job in jobs:
+            self._start(job)
+            if len(self._running) == parallel:
+                yield self._finish_one()
+        while self._running:
+            yield self._finish_one()
 
-    def start(self, request: Request) -> None:
+    def _start(self, job: Job) -> None:
         self._check()
         folder, forking = next(self._folders), multiprocessing.get_context("fork")
-        settings = request.settings._replace(results=str(folder))
-        request = request._replace(
-            settings=settings, quiet=True, writes_register=False, conclude=lambda _: ()
-        )
+        job = job._replace(settings=job.settings._replace(results=str(folder)), quiet=True)
         errors, theirs = forking.Pipe(duplex=False)
-        process = forking.Process(target=self._work, args=(request, theirs))
+        process = forking.Process(target=self._work, args=(job, theirs))
         process.start()
         theirs.close()
-        self._running[errors] = _Job(process, errors, folder)
+        self._running[errors] = _Trial(process, errors, folder)
 
-    def finish_one(self) -> Finished:
+    def _finish_one(self) -> Finished:
         """Wait for whichever ends first. Raises what that run raised."""
-        job = self._running.pop(
+        trial = self._running.pop(
             multiprocessing.connection.wait([each.errors for each in self._running.values()])[0]
         )
-        with job.errors:
+        with trial.errors:
             try:
-                said = job.errors.recv()
+                said = trial.errors.recv()
             except EOFError:
                 said = ("died",)
-        job.process.join()
+        trial.process.join()
         self._check()
         match said:
             case ("usage", text):
@@ -88,19 +98,21 @@ class Jobs:
             case ("bug", text):
                 raise RuntimeError(text)
             case ("died",):
-                cause = f"a job died with status {job.process.exitcode}"
+                cause = f"a job died with status {trial.process.exitcode}"
                 raise Refusal(cause, "If the machine ran out of memory, lower --jobs.")
-        result = judge(load_run(job.folder))
+        result = judge(load_run(trial.folder))
         if refused := result.ledger.refused:
             raise Refusal(*refused)
         if result.ledger.interrupted:
             raise Stopped(result.ledger.interrupted.signal)
-        return Finished(result, job.folder)
+        return Finished(result, trial.folder)
 
-    def _work(self, request: Request, errors: "multiprocessing.connection.Connection[Any, Any]") -> None:
-        self._running.clear()  # the other jobs are not this one's to end
+    def _work(self, job: Job, errors: "multiprocessing.connection.Connection[Any, Any]") -> None:
+        self._running.clear()  # the other trials are not this one's to end
         try:
-            run_and_report(request)
+            with executed(job) as journal:
+                judge_with(self._register, journal)
+                journal.secure()
             errors.send(())
         except UsageError as error:
             errors.send(("usage", str(error)))
@@ -114,8 +126,8 @@ class Jobs:
         self._end_all()
 
     def _end_all(self) -> None:
-        for job in list(self._running.values()):
-            job.process.terminate()
+        for trial in list(self._running.values()):
+            trial.process.terminate()
 
     def _check(self) -> None:
         if self._caught:

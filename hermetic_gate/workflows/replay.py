@@ -1,4 +1,4 @@
-"""Make a stored run's request again, here."""
+"""Repeat a stored run, here."""
 
 import contextlib
 import os
@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from hermetic_gate.explore.failures import failures_of
-from hermetic_gate.explore.mutating import APPLIED
 from hermetic_gate.explore.records import first_difference, own_ledger
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
@@ -22,7 +21,8 @@ from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.settings_file import checked_layer, load_settings, locator
 from hermetic_gate.project.sources import source_files
 from hermetic_gate.register import store
-from hermetic_gate.supervisor.request import Request
+from hermetic_gate.workflows.run import Finished, run_aside
+from hermetic_gate.workflows.subject import job_for
 
 _OF_THIS_MACHINE = ("command", "setup", "env", "results", "keep-runs", "machine-class")
 
@@ -56,24 +56,19 @@ class Replay:
         }
         return [f"--{flag} {value}" for flag, values in lists.items() for value in values]
 
-    def request(self) -> Request:
+    def run(self) -> Finished:
         cwd = Path(self._moved(self._then.run.cwd))
         if not cwd.is_dir() or not cwd.is_relative_to(self._project.tree):
             raise UsageError(f"the run began in {cwd}, which is no folder of this project")
-        schedule = self._then.ledger.trials.schedule
+        schedule = self._then.ledger.injections.schedule
         try:
             faults = [build(events.Decided, fault | {"event": "a fault"}) for fault in schedule or ()]
         except ValueError as error:
             raise UsageError(f"{self._folder / runs.EVENTS}: the schedule cannot be read: {error}") from None
         warnings = [events.Notice(text, warning=True) for text in self._changes()]
-        return Request(
-            self._project._replace(cwd=cwd),
-            self.settings._replace(keep_runs=1 << 30),  # or repeating a run would in the end prune it
-            store.load_register(self._project.root),
-            writes_register=False,
-            schedule=None if schedule is None else faults,
-            conclude=lambda _: warnings,
-        )
+        register = store.load_register(self._project.root)
+        job = job_for(self._project._replace(cwd=cwd), self.settings, register)
+        return run_aside(job._replace(schedule=None if schedule is None else faults), register, warnings)
 
     def compare(self, now: Result, folder: Path) -> Iterator[str]:
         before, after = failures_of(self._then), failures_of(now)
@@ -95,7 +90,7 @@ class Replay:
             if value not in (None, []) and option.key not in _OF_THIS_MACHINE:
                 is_paths = option.is_path and isinstance(value, list)
                 table[option.key] = [self._moved(str(path)) for path in value] if is_paths else value
-        if explored := self._whole.trials.explored:
+        if explored := self._whole.injections.explored:
             table.pop("shard", None)
             table.setdefault("seed", min(explored[0].seeds, default=0))
         # Values of variables are never recorded, so they are the settings file's.
@@ -118,10 +113,10 @@ class Replay:
         return str(self._project.root) + path[len(root) :] if f"{path}/".startswith(f"{root}/") else path
 
     def _changes(self) -> Iterator[str]:
-        if any(notice.text.endswith(APPLIED) for notice in self._then.ledger.notices):
+        if self._then.ledger.tree.is_patched:
             yield "the run had a patch applied, which a replay leaves out; `gate mutate` repeats it"
             return
-        if self._whole.trials.explored and not failures_of(self._then):
+        if self._whole.injections.explored and not failures_of(self._then):
             yield f"no seed failed, so this repeats only seed {self.settings.seed}, in which a fault may not fire"
         if missing := set(self._then.run.settings.get("env", ())) - dict(self.settings.env).keys():
             yield f"the run's `env` table set {', '.join(sorted(missing))}, and the one here does not"

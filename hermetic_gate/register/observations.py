@@ -28,7 +28,7 @@ _LONGEST_ID = 1000
 _FAILURE_CAUSES: dict[Outcome, Cause] = {"timed-out": "timed-out", "crashed": "crashed"}
 
 
-class Sighting(NamedTuple):
+class Observation(NamedTuple):
     verification: str
     cause: Cause
     reason: str
@@ -47,7 +47,7 @@ def evidence_row(result: Result, outcome: str, seconds: float, text: str) -> dic
     return {name: storable(value).strip() for name, value in row.items() if value}
 
 
-def sightings(result: Result) -> Iterator[Sighting]:
+def observations(result: Result) -> Iterator[Observation]:
     tests = {test.id: test for test in result.tests}
     unreached = [gap for gap in result.unconfirmed if gap.cause in ("not-run", "interrupted")]
     if unreached:
@@ -55,34 +55,39 @@ def sightings(result: Result) -> Iterator[Sighting]:
         row = evidence_row(
             result, "not-run", result.ledger.seconds, f"{count} tests not run: {unreached[0].reason}"
         )
-        yield Sighting(RUN, "not-run", unreached[0].reason, row)
+        yield Observation(RUN, "not-run", unreached[0].reason, row)
     for gap in result.unconfirmed:
         test = tests.get(gap.id)
         if gap.cause not in ("not-run", "interrupted"):
             outcome, seconds = (test.outcome, test.seconds) if test else ("unconfirmed", 0.0)
             row = evidence_row(result, outcome, seconds, (test and test.deciding.message) or gap.reason)
-            yield Sighting(gap.id, gap.cause, gap.reason, row)
+            yield Observation(gap.id, gap.cause, gap.reason, row)
     for test in result.failures:
         cause = _FAILURE_CAUSES.get(test.outcome, "failed")
         row = evidence_row(result, test.outcome, test.seconds, test.deciding.message)
-        yield Sighting(test.id, cause, test.deciding.message, row)
+        yield Observation(test.id, cause, test.deciding.message, row)
 
 
-def with_news(
-    entries: Sequence[Entry], seen: Iterable[Sighting], results: Sequence[Result], today: datetime.date
+def with_observations(
+    entries: Sequence[Entry], seen: Iterable[Observation], results: Sequence[Result], today: datetime.date
 ) -> list[Entry]:
     """The entries in their order, then the new ones."""
     index, changed = Index(entries, results), {id(entry): entry for entry in entries}
-    unknown: list[Sighting] = []
-    for sighting in seen:
-        if sighting.cause == QUARANTINED:
-            known = list(filter(None, [index.quarantine(sighting.verification, sighting.row["machine"])]))
+    unknown: list[Observation] = []
+    for observation in seen:
+        if observation.cause == QUARANTINED:
+            known = list(
+                filter(None, [index.quarantine(observation.verification, observation.row["machine"])])
+            )
         else:
-            known = index.covering(sighting.verification, sighting.cause, sighting.reason)
+            known = index.covering(observation.verification, observation.cause, observation.reason)
         if known:
-            changed[id(known[0])] = _with_evidence(changed[id(known[0])], sighting, today)
-        elif sighting.cause not in (QUARANTINED, "failed"):  # a plain failure is news only to its own entry
-            unknown.append(sighting)
+            changed[id(known[0])] = _with_evidence(changed[id(known[0])], observation, today)
+        elif observation.cause not in (
+            QUARANTINED,
+            "failed",
+        ):  # a plain failure is news only to its own entry
+            unknown.append(observation)
     return [*changed.values(), *_new_entries(unknown, entries, today)]
 
 
@@ -91,19 +96,19 @@ def is_of_one_reason(verification: str, cause: Cause) -> bool:
     return cause == "status-unexplained" or (cause == "skipped" and "::" not in verification)
 
 
-def _with_evidence(entry: Entry, sighting: Sighting, today: datetime.date) -> Entry:
+def _with_evidence(entry: Entry, observation: Observation, today: datetime.date) -> Entry:
     def kind(row: Mapping[str, str]) -> tuple[str, str]:
         return row.get("machine", "").lower(), row.get("outcome", "")
 
-    is_on_record = any(row.get("run") == sighting.row["run"] for row in entry.evidence)
-    if entry.disposition == FIXED and not is_on_record and sighting.row["outcome"] != "passed":
+    is_on_record = any(row.get("run") == observation.row["run"] for row in entry.evidence)
+    if entry.disposition == FIXED and not is_on_record and observation.row["outcome"] != "passed":
         entry = entry._replace(disposition=OPEN, recheck=today + FIRST_RECHECK)
-    if kind(sighting.row) not in map(kind, entry.evidence):
-        entry = entry._replace(evidence=(*entry.evidence, sighting.row))
+    if kind(observation.row) not in map(kind, entry.evidence):
+        entry = entry._replace(evidence=(*entry.evidence, observation.row))
     return entry
 
 
-def _new_entries(seen: list[Sighting], entries: Sequence[Entry], today: datetime.date) -> Iterator[Entry]:
+def _new_entries(seen: list[Observation], entries: Sequence[Entry], today: datetime.date) -> Iterator[Entry]:
     taken = {entry.key for entry in entries}
     for verification, group in _share_out(seen):
         first, name = group[0], storable(verification).strip()
@@ -112,17 +117,17 @@ def _new_entries(seen: list[Sighting], entries: Sequence[Entry], today: datetime
         is_second_reason = (name, first.cause, "") in taken
         same_reason = is_shared or is_second_reason or is_of_one_reason(verification, first.cause)
         entry = Entry(name, first.cause, excerpt(first.reason), same_reason, recheck=today + FIRST_RECHECK)
-        for sighting in group:
-            entry = _with_evidence(entry, sighting, today)
+        for observation in group:
+            entry = _with_evidence(entry, observation, today)
         if entry.key not in taken:
             taken.add(entry.key)
             yield entry
 
 
-def _share_out(seen: list[Sighting]) -> Iterator[tuple[str, list[Sighting]]]:
+def _share_out(seen: list[Observation]) -> Iterator[tuple[str, list[Observation]]]:
     """Tests of a file that were not run for one reason share an entry, and so do a test's parameters."""
 
-    def likeness(each: Sighting) -> tuple[str, Cause, str]:
+    def likeness(each: Observation) -> tuple[str, Cause, str]:
         reason = "" if each.cause in FAILURE_CAUSES else excerpt(each.reason)
         return selectors.file_of(each.verification), each.cause, reason
 
@@ -139,8 +144,8 @@ def _share_out(seen: list[Sighting]) -> Iterator[tuple[str, list[Sighting]]]:
                 yield function if len(function) <= _LONGEST_ID else f"{function[:_LONGEST_ID]}*", members
 
 
-def _grouped(seen: list[Sighting], by: Callable[[Sighting], K]) -> dict[K, list[Sighting]]:
-    groups: dict[K, list[Sighting]] = {}
-    for sighting in seen:
-        groups.setdefault(by(sighting), []).append(sighting)
+def _grouped(seen: list[Observation], by: Callable[[Observation], K]) -> dict[K, list[Observation]]:
+    groups: dict[K, list[Observation]] = {}
+    for observation in seen:
+        groups.setdefault(by(observation), []).append(observation)
     return groups

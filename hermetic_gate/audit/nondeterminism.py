@@ -50,7 +50,7 @@ _THREADS = {"threading.Thread", "threading.Timer"}
 _DAEMON = "makes a daemon thread, which can outlive its test"
 
 
-def chance_sites(module: Module, names: Names) -> Iterator[Site]:
+def nondeterministic_sites(module: Module, names: Names) -> Iterator[Site]:
     called = names.library_calls(module)
     seeds = [
         (call, each) for call, each in called if each.name.endswith(".seed") and call.gives(0, "a", "seed")

@@ -3,7 +3,7 @@
 import os
 import platform
 import subprocess
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from hermetic_gate import __version__
 from hermetic_gate.jail.init import Streams
@@ -11,23 +11,13 @@ from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.plan import prepare
 from hermetic_gate.jail.refusals import StepRefused
 from hermetic_gate.jail.scratch import scratch_folder
+from hermetic_gate.jail.steps import Capability
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 
-# In the order in which a jail is built, each with the starts of the names of its steps.
-_CAPABILITIES = {
-    "user namespace": ("create a user", "map user ids", "start a process", "find Linux"),
-    "network namespace": ("create a net",),
-    "IPC namespace": ("create a ipc",),
-    "UTS namespace": ("create a uts",),
-    "PID namespace": ("create a pid",),
-    "dead-end interface": ("bring up", "create a veth", "set addresses", "route granted"),
-    "watch on the border": ("open the sockets",),
-    "mount namespace": ("create a mnt",),
-    "read-only host, private folders and /proc": ("mount", "make the host", "enter"),
-}
+_CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
 
 
 class Check(NamedTuple):
@@ -51,7 +41,7 @@ def examine(project: Project, settings: Settings) -> list[Check]:
 def _build_a_jail(project: Project, settings: Settings) -> list[Check]:
     settings = settings._replace(isolation="namespaces", command=settings.command or ("pytest",))
     with scratch_folder(project.tree) as scratch:
-        plan = prepare(project, settings, scratch)
+        plan = prepare(project, settings, os.environ, scratch)
         with Jail(plan._replace(command=("/bin/sh", "-c", ":")), Streams({}, ())) as jail:
             jail.wait_until_built()
             jail.start()
@@ -60,7 +50,7 @@ def _build_a_jail(project: Project, settings: Settings) -> list[Check]:
         *(Check(name, True) for name in _CAPABILITIES),
         Check("IPv6", has_ipv6, "" if has_ipv6 else "the kernel has it switched off", needed=False),
         Check("writable caches", not jail.notices, "\n".join(jail.notices), needed=False),
-        Check("toolchains", True, ", ".join(plan.toolchains) or "none that needs help"),
+        Check("toolchains", True, ", ".join(plan.toolchains.names) or "none that needs help"),
         Check("scratch folder", True, os.fspath(scratch.path.parent)),
     ]
 
@@ -88,12 +78,13 @@ def _tracer() -> list[Check]:
 
 
 def _up_to_failure(refusal: StepRefused) -> list[Check]:
-    checks: list[Check] = []
-    reached = True
-    for name, steps in _CAPABILITIES.items():
-        if reached and refusal.step.startswith(steps):
-            checks.append(Check(name, False, f"{refusal.cause}\n{refusal.remedy}"))
-            reached = False
-        else:
-            checks.append(Check(name, reached or None))
-    return checks if not reached else [Check("jail", False, f"{refusal.cause}\n{refusal.remedy}")]
+    detail = f"{refusal.cause}\n{refusal.remedy}"
+    if refusal.needs is None:
+        return [Check("jail", False, detail)]
+    place = _CAPABILITIES.index(refusal.needs)
+    before, after = _CAPABILITIES[:place], _CAPABILITIES[place + 1 :]
+    return [
+        *(Check(name, True) for name in before),
+        Check(refusal.needs, False, detail),
+        *(Check(name, None) for name in after),
+    ]

@@ -4,11 +4,10 @@ import os
 import sys
 from collections.abc import Mapping
 
-from hermetic_gate.model.errors import EXIT_UNCONFIRMED, EXIT_USAGE, Refusal, UsageError
-from hermetic_gate.project.layout import Project, find_project
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.layout import find_project
 from hermetic_gate.push.proofs import Proved, find_proof
 from hermetic_gate.push.repository import Commit, exists, peel
-from hermetic_gate.push.steering import sift
 from hermetic_gate.reports.console import plain, say
 
 _NEXT_STEPS = {
@@ -53,7 +52,9 @@ def pre_push() -> int:
             _name_ignored_files(proved)
             continue
         say(f"gate: testing {name}")
-        status, has_run = _judge(project, commit), True
+        from hermetic_gate.workflows.pushed_commit import judge_commit  # late: a proved push must be quick
+
+        status, has_run = judge_commit(project, commit), True
         if status:
             step = _NEXT_STEPS.get(status, "Mend the cause, and push again.").format(commit=commit.id[:12])
             say(f"\ngate: the push is blocked by {name}, with exit status {status}.\n{step}")
@@ -74,64 +75,3 @@ def _name_ignored_files(proved: Proved) -> None:
             f"gate: its tests read ignored files, which a fresh clone lacks: {plain(', '.join(paths[:_MOST_NAMED]))}"
             f"{more}\nCommit them, or list what the tests may see in the `ignored` setting."
         )
-
-
-def _drop_steering_words() -> None:
-    from hermetic_gate.push.wording import spell_words
-
-    for name, (kept, dropped) in sift(os.environ).items():
-        if dropped:
-            words = plain(spell_words(dropped), 200)
-            say(f"gate: the hook runs without `{words}` of {plain(name)}, which can change what is tested")
-            del os.environ[name]
-        if kept:
-            os.environ[name] = kept
-
-
-def _judge(project: Project, commit: Commit) -> int:
-    import datetime
-
-    from hermetic_gate.project.machine import machine_class
-    from hermetic_gate.push.proving import request_for
-    from hermetic_gate.push.selecting import outside_selectors
-    from hermetic_gate.register.excusing import describe_lapses, lapses
-    from hermetic_gate.supervisor.run import run_and_report
-
-    _drop_steering_words()
-    try:
-        with request_for(project, commit.id, None, lambda settings: settings) as request:
-            machine = machine_class(request.settings.machine_class)
-            if lapsed := lapses(request.register, machine, datetime.date.today()):
-                say(f"gate: {plain(describe_lapses(lapsed))}; `gate register check` lists them")
-                return EXIT_UNCONFIRMED
-            _find_environment(project, request.settings.command[0])
-            result = run_and_report(request).result
-    except UsageError as error:
-        say(f"gate: {error}")
-        return EXIT_USAGE
-    except Refusal as refusal:
-        say(f"gate: refused: {refusal.cause}\n{refusal.remedy}")
-        return refusal.exit_code
-    if result.exit_code:
-        return result.exit_code
-    selectors = outside_selectors(request, result.ledger.provenance)
-    if variables := [each.name for each in selectors if each.kind == "variable"]:
-        say(
-            f"\ngate: {plain(', '.join(variables))} chose the tests, so the hook runs them again without that"
-        )
-        for name in variables:
-            del os.environ[name]
-        return _judge(project, commit)
-    # Even where unconfirmed runs may be pushed: this one was not of the commit, or not of its whole suite.
-    if selectors or any(each.foreign_modules for each in result.ledger.provenance):
-        return EXIT_UNCONFIRMED
-    return 0
-
-
-def _find_environment(project: Project, program: str) -> None:
-    """An editor pushes with no environment activated."""
-    import shutil
-
-    for folder in (str(project.root / ".venv" / "bin"), os.path.dirname(sys.executable)):
-        if not shutil.which(program) and shutil.which(program, path=folder):
-            os.environ["PATH"] = os.pathsep.join((folder, *os.get_exec_path()))

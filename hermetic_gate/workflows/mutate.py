@@ -13,52 +13,49 @@ from hermetic_gate.model import events, selectors
 from hermetic_gate.model.errors import EXIT_FAILED, UsageError
 from hermetic_gate.model.outcomes import Test
 from hermetic_gate.model.verdict import Result
+from hermetic_gate.project import runs
 from hermetic_gate.reports.console import plain, say
-from hermetic_gate.supervisor.request import Request
-from hermetic_gate.supervisor.run import run_and_report
+from hermetic_gate.workflows.run import run_aside
+from hermetic_gate.workflows.subject import Subject
 
-APPLIED = "applied, in the jail only"
 # "Failed: Timeout" is pytest-timeout's, which stops any test that hangs.
 _ASSERTION = re.compile(
     r"assert\b|AssertionError\b(?!: (unexpected call of a fake|a fake raised))|Failed\b(?!: Timeout)"
 )
 
 
-def mutate(request: Request, patch: Path) -> int:
-    settings = request.settings
-    if request.checkout:
+def mutate(subject: Subject, patch: Path) -> int:
+    project, settings = subject.job.project, subject.job.settings
+    if subject.job.checkout:
         raise UsageError("gate mutate patches the work tree as it is, so it takes no --commit or --onto")
     if settings.isolation != "namespaces":
         raise UsageError(f"--isolation {settings.isolation} has no mounts to show the patched files with")
     env = tuple((dict(settings.env) | {"PYTHONDONTWRITEBYTECODE": "1"}).items())
-    request = request._replace(
-        settings=settings._replace(env=env), writes_register=False, conclude=lambda _: ()
-    )
-    with scratch_folder(request.project.tree) as scratch:
-        patched = apply_patch(request.project, patch, scratch.path / "patched")
+    subject = subject._replace(job=subject.job._replace(settings=settings._replace(env=env)))
+    with scratch_folder(project.tree) as scratch:
+        patched = apply_patch(project, patch, scratch.path / "patched")
         say("gate: first as it is")
-        before = _run(request, Patched([], []), scratch.path / "before")
+        before = _run(subject, Patched([], []), scratch.path / "before")
         if _is_cut_short(before):
             return before.exit_code
         if before.verdict == "failed":
             return _not_proved(
                 f"the command must pass without the patch, but this fails: {failures_of(before)[0]}"
             )
-
-        def mark(result: Result) -> list[events.Event]:
-            dirty = result.ledger.tree._replace(dirty=True, code_dirty=True)
-            return [dirty, events.Notice(f"this run had {patch.name} {APPLIED}")]
-
         say(f"\ngate: now with {plain(patch.name)}")
-        after = _run(request._replace(conclude=mark), patched, scratch.path / "after")
+        tree = before.ledger.tree._replace(dirty=True, code_dirty=True, is_patched=True)
+        notice = events.Notice(f"this run had {patch.name} applied, in the jail only")
+        after = _run(subject, patched, scratch.path / "after", tree, notice)
     if _is_cut_short(after):
         return after.exit_code
     return _judge(before, after, [mount.target for mount in patched.changed])
 
 
-def _run(request: Request, patched: Patched, copies: Path) -> Result:
-    mounts = throwaway_mounts(request.project, request.settings, patched.removed, copies)
-    result = run_and_report(request._replace(mounts=[*mounts, *patched.changed])).result
+def _run(subject: Subject, patched: Patched, copies: Path, *remarks: events.Event) -> Result:
+    job = subject.job
+    mounts = throwaway_mounts(job.project, job.settings, patched.removed, copies)
+    result = run_aside(job._replace(mounts=[*mounts, *patched.changed]), subject.register, remarks).result
+    runs.prune(job.project.root, job.settings.keep_runs)
     remove_tree(copies)
     return result
 
