@@ -1,10 +1,13 @@
 """An adapter is gate's side of one runner. Every adapter attaches to every round, since make may start any."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import ClassVar, NamedTuple
 
+from hermetic_gate.adapters.additions import Addition
 from hermetic_gate.adapters.facts import Facts
 from hermetic_gate.adapters.lines import Lines
+from hermetic_gate.adapters.lookout import Lookout
+from hermetic_gate.adapters.shims import Switchboard
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.processes import Processes
 from hermetic_gate.jail.view import Mount
@@ -23,6 +26,7 @@ class Launch(NamedTuple):
 
     variables: Mapping[str, str] = {}
     mounts: Sequence[Mount] = ()
+    additions: Sequence[Addition] = ()
 
 
 class Tap(NamedTuple):
@@ -36,7 +40,9 @@ class Tap(NamedTuple):
     owners: Owners
     policy: Policy
     selection: Selection
-    worker_numbers: Iterator[int]
+    additions: Sequence[Addition]  # of all adapters
+    switchboard: Switchboard
+    lookout: Lookout
     facts: Facts
     record: Recorder
 
@@ -44,9 +50,15 @@ class Tap(NamedTuple):
 class Adapter:
     """One is made for each round, and its methods are called in this order. Override those that the runner needs."""
 
+    # Each runner's name in the `adapters` setting, and a pattern for its process when it is running tests.
+    runners: ClassVar[Mapping[str, str]] = {}
+
     def __init__(self, job: Job, plan: Plan) -> None:
         self.job = job
         self.plan = plan
+
+    def wants(self, runner: str) -> bool:
+        return self.job.settings.adapters is None or runner in self.job.settings.adapters
 
     def prepare(self) -> Launch:
         """Before the jail is built. Files may go into `plan.scratch.gate`, which is `plan.gate_folder` inside."""
@@ -74,6 +86,12 @@ class Adapter:
 
     def finish(self, is_cut_short: bool) -> None:
         """Nothing runs any more, and all output has been heard. Record what is left to record."""
+
+    def was_missed(self, runner: str) -> None:
+        """The runner was seen to run, and `tap.lookout` was not told that it is followed."""
+        if not self.job.settings.junit_from:  # which then has to supply the results
+            reason = f"{runner} ran without gate's adapter, so nothing is known about its tests"
+            self.tap.record(events.Unconfirmed(runner, "adapter-not-attached", reason))
 
     def close(self) -> None:
         pass

@@ -20,6 +20,16 @@ class WorkerCame(NamedTuple):
     lane: str = ""  # its name, if another worker directs it
 
 
+class LaneOpened(NamedTuple):
+    """A worker for one test of a process whose tags its adapter keeps. Several may share the process."""
+
+    worker: int
+    session: int
+    pid: int
+    runner: str
+    lane: str
+
+
 class PhaseEntered(NamedTuple):
     worker: int
     phase: Phase
@@ -101,6 +111,7 @@ class Wrote(NamedTuple):
 
 Progress = (
     WorkerCame
+    | LaneOpened
     | PhaseEntered
     | Began
     | Ended

@@ -55,7 +55,7 @@ class JunitAdapter(Adapter):
                 tests += report.tests
                 of_pytest += report.of_pytest
                 gaps += report.gaps
-        tests += self._not_reported(of_pytest)
+        tests = [*self._not_followed(tests), *self._not_reported(of_pytest)]
         for gap in gaps:
             self.tap.record(gap)
         if tests or not (ledger.sessions or ledger.unconfirmed):
@@ -84,10 +84,17 @@ class JunitAdapter(Adapter):
             files += fresh
         return list(dict.fromkeys(files))
 
+    def _not_followed(self, tests: list[events.TestFinished]) -> list[events.TestFinished]:
+        """No test is counted twice. One that was left to another shard or round is not read back as skipped."""
+        followed = (session for session in self.tap.ledger.sessions.values() if session.runner)
+        known = {test for session in followed for test in session.attempts} | self.tap.selection.listed
+        known.update(self.tap.selection.aliases.values())
+        return [test for test in tests if test.id not in known]
+
     def _not_reported(self, of_pytest: list[events.TestFinished]) -> list[events.TestFinished]:
         """pytest's own files count only for a pytest that the plugin did not reach."""
         ledger = self.tap.ledger
-        reporting = [session for session in ledger.sessions.values() if session.runner]
+        reporting = [session for session in ledger.sessions.values() if session.runner == "pytest"]
         if reporting and not ledger.plugin_missed:
             return []
         known = {test for session in reporting for test in session.attempts}

@@ -2,9 +2,11 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 
 from hermetic_gate.jail.processes import Processes
+from hermetic_gate.model.owners import SESSION
 
 # The command lines of processes that run nothing but tests.
 _RUNS_TESTS = re.compile(
@@ -20,6 +22,9 @@ _RUNS_TESTS = re.compile(
 
 
 def is_part_of_a_test(processes: Processes, pid: int) -> bool:
+    if processes.owner(pid, time.monotonic()).name != SESSION:
+        return True
+    # For the tests of a runner that no adapter follows.
     ancestors = list(processes.lineage(pid))[1:]
     return any(_runs_tests(processes, each, processes.argv(each)) for each in ancestors)
 

@@ -1,12 +1,27 @@
 """The adapters, in the order in which they attach and finish."""
 
+from collections.abc import Sequence
+
 from hermetic_gate.adapters.base import Adapter
 from hermetic_gate.adapters.go import GoAdapter
 from hermetic_gate.adapters.junit import JunitAdapter
 from hermetic_gate.adapters.pytest.adapter import PytestAdapter
+from hermetic_gate.model.errors import UsageError, nearest
 
 ADAPTERS: list[type[Adapter]] = [
     GoAdapter,
     PytestAdapter,
     JunitAdapter,  # last, since its files may repeat or supply the results of another
 ]
+
+
+def chosen_adapters(names: Sequence[str] | None) -> list[type[Adapter]]:
+    """Those of the `adapters` setting. One that has no runner of its own is always there."""
+    known = [runner for kind in ADAPTERS for runner in kind.runners]
+    for name in set(names or ()).difference(known):
+        raise UsageError(
+            f"adapters: {name!r} is not one of {', '.join(known)}; the nearest is {nearest(name, known)!r}"
+        )
+    return [
+        kind for kind in ADAPTERS if names is None or not kind.runners or kind.runners.keys() & set(names)
+    ]

@@ -113,9 +113,8 @@ class Border:
         grant = self._policy.grant(caller, is_wanted) if packet.protocol == TCP else None
         if grant and holder and not caller.inferred:
             self._remember(packet)
-            self._passages.open(
-                packet, hosts[0] if leaves_jail else packet.address, Use(caller, target, grant.reason)
-            )
+            use = Use(caller, target, grant.reason, self._policy.outlasts_owner(caller, is_wanted))
+            self._passages.open(packet, hosts[0] if leaves_jail else packet.address, use)
             return
         self._send(packet, packets.refusal(packet), packet.sender)
         if grant:  # the caller has hung up already
@@ -152,11 +151,16 @@ class Border:
     def _decide_unix(self, inside: socket.socket, paths: list[str]) -> None:
         host_pid, _, _ = struct.unpack("3i", inside.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
         caller = self._blame.name(self._blame.processes.from_host(host_pid), paths[0], time.monotonic())
-        grant = self._policy.grant(
-            caller, lambda destination: any(destination.has(path, None) for path in paths)
-        )
+
+        def is_wanted(destination: Destination) -> bool:
+            return any(destination.has(path, None) for path in paths)
+
+        grant = self._policy.grant(caller, is_wanted)
         if grant and caller.owner:
-            self._passages.open_unix(inside, paths[0], Use(caller, str(grant.destination), grant.reason))
+            use = Use(
+                caller, str(grant.destination), grant.reason, self._policy.outlasts_owner(caller, is_wanted)
+            )
+            self._passages.open_unix(inside, paths[0], use)
         else:
             inside.close()
             self._tally.add("network", caller, f"unix:{paths[0]}", GRANTED if grant else None)

@@ -22,6 +22,7 @@ class Use(NamedTuple):
     caller: Caller
     target: str
     reason: str
+    outlasts_owner: bool
 
 
 class _Admitted(NamedTuple):
@@ -82,7 +83,7 @@ class Passages:
     def end(self, owner: Owner | None) -> None:
         """End the connections of an owner, or all of them."""
         for relay, use in list(self.relays.items()):
-            if owner in (None, use.caller.owner):
+            if owner is None or (owner is use.caller.owner and not use.outlasts_owner):
                 relay.end()
 
     def close(self) -> None:
@@ -95,7 +96,7 @@ class Passages:
     def _join(self, inside: socket.socket, outside: socket.socket, use: Use) -> None:
         relay = Relay(self._loop, self._conduit, inside, outside, self._closed)
         self.relays[relay] = use
-        if use.caller.owner and use.caller.owner.ended is not None:
+        if use.caller.owner and use.caller.owner.ended is not None and not use.outlasts_owner:
             relay.end()
 
     def _closed(self, relay: Relay) -> None:

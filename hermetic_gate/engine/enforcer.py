@@ -48,6 +48,7 @@ class Enforcer:
             self._timer = loop.after(due - loop.now(), self._tick)
 
     def drain(self) -> None:
+        self._tap.switchboard.drain()
         for adapter in self._adapters:
             adapter.drain()
 
@@ -114,7 +115,9 @@ class Enforcer:
             suspects = [each for each in everyone if each.owner.worker == worker.number]
         else:
             own = {owners.tagged(worker.test.tag), owners.at(worker.number, time.monotonic())}
-            suspects = [each for each in everyone if each.owner in own]
+            suspects = [
+                each for each in everyone if each.pid == worker.pid or not own.isdisjoint(each.owner.possible)
+            ]
         subjects = {worker.pid: "the test" if worker.test else worker.runner}
         return self._explain(everyone, suspects, subjects, worker.spawned)
 
@@ -140,8 +143,17 @@ class Enforcer:
 
     def _kill_processes_of(self, owners: list[Owner], passes: int) -> None:
         """With the groups that they lead."""
-        processes = self._tap.processes
-        if pids := processes.owned_by(set(owners).__contains__):
+        processes, doomed = self._tap.processes, set(owners)
+
+        def is_theirs(owner: Owner) -> bool:
+            """One of several is, once the others have ended."""
+            possible = set(owner.possible)
+            return not doomed.isdisjoint(possible) and all(
+                each.ended is not None for each in possible - doomed
+            )
+
+        hosts = {worker.pid for worker in self._tracker.workers.values()}
+        if pids := [pid for pid in processes.owned_by(is_theirs) if pid not in hosts]:
             groups = [-pid for pid in pids if processes.stat(pid, _PROCESS_GROUP) == pid]
             self._tap.signal([*groups, *pids], signal.SIGKILL)
             if passes > 1:

@@ -4,11 +4,12 @@ All that it learns goes into the journal. It writes no register, proof or report
 """
 
 import contextlib
-import itertools
+import os
 import time
 from collections.abc import Iterator
 
 from hermetic_gate import __version__
+from hermetic_gate.adapters.registry import chosen_adapters
 from hermetic_gate.engine.prerequisites import find_missing
 from hermetic_gate.engine.round import Rounds
 from hermetic_gate.engine.signals import Signals
@@ -22,7 +23,7 @@ from hermetic_gate.model.masking import mask_arguments, secret_values
 from hermetic_gate.model.owners import Owners
 from hermetic_gate.model.policy import Policy
 from hermetic_gate.model.review import review
-from hermetic_gate.model.rounds import Rerun, next_round
+from hermetic_gate.model.rounds import Rerun, next_round, settled_findings
 from hermetic_gate.model.selection import Selection
 from hermetic_gate.model.settings import as_record
 from hermetic_gate.model.tally import Tally
@@ -33,6 +34,7 @@ from hermetic_gate.record.journal import Journal
 @contextlib.contextmanager
 def executed(job: Job) -> Iterator[Journal]:
     """Gives the journal of the finished job. Until the block is left, a signal cannot cut the caller short."""
+    chosen_adapters(job.settings.adapters)  # a wrong name is bad usage, and leaves no run behind
     with (
         contextlib.closing(Loop()) as loop,
         Signals(loop) as signals,
@@ -92,11 +94,11 @@ def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
         journal=journal,
         loop=loop,
         signals=signals,
-        owners=Owners(),
+        owners=Owners(salt=int.from_bytes(os.urandom(2)) + 1),
         policy=policy,
         tally=Tally(policy, journal.add),
         selection=Selection(journal.ledger, settings.shard, job.only, job.quarantined),
-        worker_numbers=itertools.count(1),
+        adapter_kinds=chosen_adapters(settings.adapters),
         deadline=loop.now() + settings.timeout,
     )
     try:
@@ -126,13 +128,17 @@ def _play_all(rounds: Rounds) -> None:
         rounds.play()
         if rounds.is_cut_short:
             return
+        if rerun and rerun.runs_alone:
+            for finding in list(settled_findings(rounds.journal.ledger)):
+                rounds.journal.add(finding)
         rerun = next_round(rounds.journal.ledger, rerun, retries_left, rounds.selection.is_quarantined)
         if rerun is None:
             return
         if rerun.is_retry:
             retries_left -= 1
             what = f"{rerun.tests_due} of the tests" if rerun.tests_due else "the command"
-            rounds.tell(f"retrying {what} in a fresh jail")
+            how = ", one at a time" if rerun.runs_alone else ""
+            rounds.tell(f"retrying {what} in a fresh jail{how}")
         else:
             rounds.tell(f"pytest is gone; running the {rerun.tests_due} tests that it did not reach")
 

@@ -3,13 +3,15 @@
 import contextlib
 import importlib
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from hermetic_gate.adapters.additions import Addition, with_additions
 from hermetic_gate.adapters.base import Adapter, Tap
 from hermetic_gate.adapters.facts import Facts, Wrote
 from hermetic_gate.adapters.lines import Lines
-from hermetic_gate.adapters.registry import ADAPTERS
+from hermetic_gate.adapters.lookout import Lookout
+from hermetic_gate.adapters.shims import Switchboard
 from hermetic_gate.engine.command import Command
 from hermetic_gate.engine.enforcer import Enforcer
 from hermetic_gate.engine.output import Output
@@ -51,7 +53,7 @@ class Rounds(NamedTuple):
     policy: Policy
     tally: Tally
     selection: Selection
-    worker_numbers: Iterator[int]
+    adapter_kinds: Sequence[type[Adapter]]
     deadline: float  # on the loop's clock
 
     @property
@@ -69,8 +71,8 @@ class Rounds(NamedTuple):
         with contextlib.ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder(job.project.tree))
             plan = prepare(job.project, job.settings, job.environ, scratch, job.checkout)
-            adapters = [kind(job, plan) for kind in ADAPTERS]
-            _add_to_plan(plan, job, adapters)
+            adapters = [kind(job, plan) for kind in self.adapter_kinds]
+            additions = _add_to_plan(plan, job, adapters)
             lines = Lines(loop)
             output = stack.enter_context(Output(loop, [lines.feed, journal.log_output], job.quiet))
             tracing = self._tracing(plan)
@@ -91,11 +93,13 @@ class Rounds(NamedTuple):
             for notice in jail.notices:
                 journal.add(events.Notice(notice))
 
-            tap = self._tap(jail, lines)
+            tap = self._tap(jail, lines, adapters, additions)
+            tap.switchboard.open(tap)
             enforcer = Enforcer(tap, adapters, 0 in output.streams.terminal, self.tell)
             for adapter in adapters:
                 adapter.attach(tap)
                 stack.callback(adapter.close)
+            stack.callback(tap.switchboard.close)
             tap.facts.listen(Wrote, leftovers.hear_write)
             stack.enter_context(leftovers)
             if egress:
@@ -119,8 +123,8 @@ class Rounds(NamedTuple):
             output.start(jail.fds.get("terminal"))
             self._see_it_end(command, adapters, enforcer, left_behind)
             output.drain(gives_up=lambda: self.is_cut_short)
-            for adapter in adapters:
-                adapter.finish(self.is_cut_short)
+            tap.switchboard.drain()
+            _finish(adapters, tap.lookout.missed(), self.is_cut_short)
 
     def _tracing(self, plan: Plan) -> "Tracing | None":
         if not self.job.settings.watch and plan.isolation != "tracer":
@@ -129,17 +133,25 @@ class Rounds(NamedTuple):
 
         return Tracing(self.job, plan, self.loop, self.tally)
 
-    def _tap(self, jail: Jail, lines: Lines) -> Tap:
+    def _tap(
+        self, jail: Jail, lines: Lines, adapters: Sequence[Adapter], additions: Sequence[Addition]
+    ) -> Tap:
+        processes = jail.processes(self.owners)
+        patterns = {
+            name: pattern for each in adapters for name, pattern in each.runners.items() if each.wants(name)
+        }
         return Tap(
             loop=self.loop,
-            processes=jail.processes(self.owners),
+            processes=processes,
             signal=jail.signal_each,
             lines=lines,
             ledger=self.journal.ledger,
             owners=self.owners,
             policy=self.policy,
             selection=self.selection,
-            worker_numbers=self.worker_numbers,
+            additions=additions,
+            switchboard=Switchboard(jail.plan),
+            lookout=Lookout(self.loop, processes, patterns),
             facts=Facts(),
             record=self.journal.add,
         )
@@ -172,14 +184,26 @@ class Rounds(NamedTuple):
         self.journal.add(events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code))
 
 
-def _add_to_plan(plan: Plan, job: Job, adapters: Sequence[Adapter]) -> None:
+def _add_to_plan(plan: Plan, job: Job, adapters: Sequence[Adapter]) -> list[Addition]:
+    additions: dict[Addition, None] = {}
     for adapter in adapters:
         try:
             launch = adapter.prepare()
         except OSError as error:
             raise plan.scratch.refusal(error) from None
         plan.environ.update(launch.variables)
+        additions |= dict.fromkeys(launch.additions)
         for mount in launch.mounts:
             plan.view.add(mount)
     for mount in job.mounts:
         plan.view.add(mount)
+    plan.environ.update(with_additions(plan.environ, additions))
+    return list(additions)
+
+
+def _finish(adapters: Sequence[Adapter], missed: set[str], is_cut_short: bool) -> None:
+    for adapter in adapters:
+        adapter.finish(is_cut_short)
+        if not is_cut_short:
+            for runner in missed.intersection(adapter.runners):
+                adapter.was_missed(runner)

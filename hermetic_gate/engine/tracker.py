@@ -3,6 +3,7 @@
 It only decides. Facts and the time come in, and actions go out.
 """
 
+import math
 from typing import Literal, NamedTuple, assert_never
 
 from hermetic_gate.adapters import facts
@@ -15,6 +16,7 @@ COME_BACK = 2.5  # seconds for a worker to return after its test was interrupted
 TEARDOWN = 30.0  # at most, for the teardown of a test that timed out
 
 _MOST_SPAWNS = 100
+_NO_TAG = 0  # between its tests, a lane works for nobody
 
 
 class Tick(NamedTuple):
@@ -122,6 +124,9 @@ class Tracker:
                 self.workers[fact.worker] = Worker(fact)
                 self._owners.worker_pids[fact.pid] = fact.worker
                 return self._enter(self.workers[fact.worker], "collection", now)
+            case facts.LaneOpened():
+                self.workers[fact.worker] = Worker(facts.WorkerCame(*fact[:4], _NO_TAG, fact.lane))
+                return self._enter(self.workers[fact.worker], "idle", now)
             case facts.PhaseEntered():
                 return self._enter(self.workers[fact.worker], fact.phase, now, fact.subject)
             case facts.CameBack():
@@ -161,7 +166,8 @@ class Tracker:
             if worker.overdue:
                 worker.alarms["kill"] = now + max(min(limit, TEARDOWN), COME_BACK)
             else:
-                worker.alarms["expire"] = now + limit
+                if limit < math.inf:
+                    worker.alarms["expire"] = now + limit
                 if self._slow_after < limit:
                     worker.alarms["announce"] = now + self._slow_after
         return self._pause(facts.Paused(worker.number, is_paused=False)) if worker.is_paused else []
@@ -182,7 +188,8 @@ class Tracker:
             return actions
         if worker.overdue:  # it has timed out, whatever became of it afterwards
             actions = _time_out(worker, worker.overdue, ended.moment)
-        self._owners.switch(worker.number, worker.idle_tag, SESSION, ended.moment)
+        if worker.idle_tag != _NO_TAG:
+            self._owners.switch(worker.number, worker.idle_tag, SESSION, ended.moment)
         self._end_owner(test.tag, ended.moment)
         worker.test = worker.overdue = None
         return actions + self._enter(worker, "idle", now)
@@ -251,7 +258,8 @@ class Tracker:
         if gone.has_died and worker.phase != "exit":
             # Its fixtures will never be torn down, and whoever takes over may need their ports.
             actions.append(_clear_away(self._owners.unfinished(worker.number)))
-        self._owners.end_worker(worker.number, gone.moment)
+        is_suspended = worker.idle_tag == _NO_TAG and not gone.has_died
+        self._owners.end_worker(worker.number, gone.moment, ends_owners=not is_suspended)
         return actions
 
 

@@ -103,6 +103,7 @@ class TestFinished(NamedTuple):
     fixture_scope: str = ""  # the id of the class, file or folder that this fixture serves
     through_subtests: bool = False  # it failed only because tests under it did
     remedy: str = ""  # the flags that would let a skipped test run
+    alias: str = ""  # the id that a JUnit file gives it, if that is another
 
 
 class SessionFinished(NamedTuple):
@@ -137,6 +138,9 @@ class Found(NamedTuple):
     inferred: bool = False
     candidates: list[str] = []
     facts: dict[str, Any] = {}
+    settled: bool = (
+        False  # it takes back the same finding, whose candidates have run alone and shown the owner
+    )
 
 
 class Hang(NamedTuple):

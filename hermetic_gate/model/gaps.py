@@ -100,8 +100,8 @@ def _run_gaps(ledger: Ledger, cut_short: str | None) -> Iterator[Gap]:
         yield Gap(
             RUN, "plugin-not-loaded", "pytest ran without gate's plugin, so nothing is known about its tests"
         )
-    elif any(map(_ended_early, empty)):
-        yield Gap(RUN, "not-run", "a pytest run ended before it had collected its tests")
+    elif early := next(filter(_ended_early, empty), None):
+        yield Gap(RUN, "not-run", f"a {early.runner or 'pytest'} run ended before it had collected its tests")
     elif empty and len(empty) == len(ledger.sessions):
         yield Gap(RUN, "no-tests", "no test ran")
     elif any(each.ending and each.ending.status == PYTEST_NO_TESTS for each in empty):

@@ -61,6 +61,7 @@ class Ledger:
         self.timed_out: events.RunTimedOut | None = None
         self.interrupted: events.Interrupted | None = None
         self.findings: dict[Hashable, Finding] = {}
+        self.last_found: dict[Hashable, int] = {}  # the round, for each of those
         self.hangs: list[tuple[events.Hang, float]] = []
         self.hints: dict[events.Hint, None] = {}
         self.dropped_packets = 0
@@ -107,7 +108,8 @@ class Ledger:
                 session = self._session(event.session)
                 session.deselected, session.elsewhere = event.deselected, event.elsewhere
                 session.most_failures = event.most_failures
-                session.collected = {*(session.collected or ()), *event.ids}
+                session.collected = session.collected or set()
+                session.collected.update(event.ids)
                 session.positions |= zip(event.ids, event.positions, strict=False)
                 for test_id in event.ids:
                     session.attempts.setdefault(test_id, [])
@@ -151,8 +153,11 @@ class Ledger:
                 self.interrupted = self.interrupted or event
             case events.Notice():
                 self.notices[event] = None
+            case events.Found() if event.settled:
+                self.findings.pop(identity(event), None)
             case events.Found():
                 earlier = self.findings.get(key := identity(event))
+                self.last_found[key] = self.round
                 self.findings[key] = (
                     Finding(fold(earlier.found, event), earlier.at) if earlier else Finding(event, at)
                 )

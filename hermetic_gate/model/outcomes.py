@@ -25,6 +25,7 @@ class Attempt(NamedTuple):
     fixture_scope: str = ""
     through_subtests: bool = False
     remedy: str = ""
+    alias: str = ""
     round: int = 1
     began: float | None = None  # seconds into the run, if it is known
     worker: str = ""

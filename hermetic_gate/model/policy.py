@@ -2,14 +2,16 @@
 
 import posixpath
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hermetic_gate.model.destinations import Destination
-from hermetic_gate.model.owners import Owner
+from hermetic_gate.model.owners import SESSION, Owner
 from hermetic_gate.model.rules import Grant
 from hermetic_gate.model.selectors import PROGRAM, Index
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Category
+
+R = TypeVar("R")
 
 
 class Caller(NamedTuple):
@@ -22,16 +24,28 @@ class Caller(NamedTuple):
     inferred: bool = False
     candidates: Sequence[str] = ()
     location: str = ""
+    is_under_session: bool = False  # one of the candidates is
 
     @property
     def names(self) -> Sequence[str]:
-        return [self.owner.name] if self.owner else self.candidates
+        return [each.name for each in self.owner.possible] if self.owner else self.candidates
+
+    @property
+    def alternatives(self) -> list[Sequence[str]]:
+        """A rule holds if, for each of these, it picks one of the names."""
+        if self.owner is None:
+            return [[*self.candidates, SESSION] if self.is_under_session else self.candidates]
+        return [
+            [each.name, SESSION] if each.is_under_session else [each.name] for each in self.owner.possible
+        ]
 
     @classmethod
     def guess(cls, active: Sequence[Owner]) -> "Caller":
         if len(active) == 1:
             return cls(active[0], inferred=True)
-        return cls(None, inferred=True, candidates=sorted(owner.name for owner in active))
+        is_under_session = any(owner.is_under_session for owner in active)
+        names = sorted(owner.name for owner in active)
+        return cls(None, inferred=True, candidates=names, is_under_session=is_under_session)
 
 
 def program_of(argv: Sequence[str]) -> str:
@@ -39,7 +53,7 @@ def program_of(argv: Sequence[str]) -> str:
 
 
 class Policy:
-    """A rule applies if it picks any candidate: which of them ran at that moment is chance."""
+    """Of tests that share a process, a rule must pick each. Of owners that gate only inferred, any."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -54,23 +68,40 @@ class Policy:
         self._program_grants = [rule for rule in settings.allow_egress if rule.selector.startswith(PROGRAM)]
 
     def grant(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> Grant | None:
-        picking = self._grants.picking(*caller.names, programs=caller.programs)
-        grants = [rule for rule in picking if is_wanted(rule.destination)]
+        grants = _holding(self._grants, caller, lambda rule: is_wanted(rule.destination))
         self.used.update(grants)
         return grants[0] if grants else None
 
+    def outlasts_owner(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> bool:
+        """Whether a connection is the whole session's, so that a pool may keep it for the next test."""
+        if caller.owner is None or not caller.owner.is_under_session:
+            return False
+        return any(
+            is_wanted(rule.destination) for rule in self._grants.picking(SESSION, programs=caller.programs)
+        )
+
     def is_blackhole(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> bool:
-        picking = self._black_holes.picking(*caller.names, programs=caller.programs)
-        return any(is_wanted(rule.destination) for rule in picking)
+        return bool(_holding(self._black_holes, caller, lambda rule: is_wanted(rule.destination)))
 
     def tolerates(self, category: Category, caller: Caller) -> str | None:
         """The reason, which may be empty, or None if it does not."""
-        for rule in self._tolerations.picking(*caller.names, programs=caller.programs):
-            if category in rule.categories:
-                return rule.reason
+        for rule in _holding(self._tolerations, caller, lambda rule: category in rule.categories):
+            return rule.reason
         return "" if any(category in self.marked.get(name, ()) for name in caller.names) else None
+
+    def tells_apart(self, tests: Sequence[str]) -> bool:
+        """Whether some rule picks one of these tests and not another."""
+        indexes = [index for index in (self._grants, self._black_holes, self._tolerations) if index]
+        return any(len({tuple(index.picking(test)) for test in tests}) > 1 for index in indexes)
 
     def could_reach(self, owners: Sequence[str], needed: Destination) -> bool:
         """Whether a test, one of its fixtures or some program has a grant."""
         grants = (*self._grants.picking(*owners), *self._program_grants)
         return any(rule.destination.covers(needed) for rule in grants)
+
+
+def _holding(rules: Index[R], caller: Caller, fits: Callable[[R], bool]) -> list[R]:
+    found = [
+        list(filter(fits, rules.picking(*names, programs=caller.programs))) for names in caller.alternatives
+    ]
+    return [rule for each in found for rule in each] if all(found) else []

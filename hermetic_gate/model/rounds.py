@@ -1,9 +1,12 @@
 """Whether the command runs again, and for which tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from hermetic_gate.model.events import Found
+from hermetic_gate.model.findings import VIOLATION
 from hermetic_gate.model.ledger import Ledger, Session
+from hermetic_gate.model.owners import SESSION
 
 
 class Rerun(NamedTuple):
@@ -11,6 +14,7 @@ class Rerun(NamedTuple):
     due: dict[int, set[str]]  # by session
     unfinished: frozenset[int] = frozenset()  # the sessions that have yet to give their status
     stopped: frozenset[int] = frozenset()  # those that were to stop at this many failures
+    runs_alone: bool = False  # no two tests of one process may overlap
 
     @property
     def tests_due(self) -> int:
@@ -40,9 +44,33 @@ def next_round(
         return None
     if not sessions:  # the command is the one verification
         return Rerun(True, {}) if ledger.command_ends[-1].status != 0 else None
-    if not any(failed.values()) or any(_has_broken_file(sessions[n], tests) for n, tests in failed.items()):
+    candidates = (
+        set() if last and last.runs_alone else {name for each in _shared(ledger) for name in each.candidates}
+    )
+    suspects = {number: candidates & session.attempts.keys() for number, session in sessions.items()}
+    if not any((*failed.values(), *suspects.values())):
         return None
-    return Rerun(True, {number: failed[number] | pending[number] for number in sessions}, unfinished)
+    if any(_has_broken_file(sessions[number], tests) for number, tests in failed.items()):
+        return None
+    due = {number: failed[number] | pending[number] | suspects[number] for number in sessions}
+    return Rerun(True, due, unfinished, runs_alone=any(suspects.values()))
+
+
+def settled_findings(ledger: Ledger) -> Iterator[Found]:
+    """After a round in which tests ran alone: each shared finding whose owner has now shown itself."""
+    ran = {test for session in ledger.sessions.values() for test, _ in session.attempts_in(ledger.round)}
+    fresh = (each.found for key, each in ledger.findings.items() if ledger.last_found[key] == ledger.round)
+    exact = {(found.category, found.target, found.owner) for found in fresh}
+    for found in _shared(ledger):
+        has_owner = any((found.category, found.target, name) in exact for name in found.candidates)
+        if has_owner and ran.issuperset(set(found.candidates) - {SESSION}):
+            yield found._replace(settled=True)
+
+
+def _shared(ledger: Ledger) -> list[Found]:
+    """The violations of tests that ran side by side in one process."""
+    found = (each.found for each in ledger.findings.values())
+    return [each for each in found if each.status == VIOLATION and each.owner is None and not each.inferred]
 
 
 def _pending(ledger: Ledger, number: int, last: Rerun | None) -> set[str]:
@@ -62,4 +90,4 @@ def _made_progress(ledger: Ledger, last: Rerun) -> bool:
 
 def _has_broken_file(session: Session, failed: set[str]) -> bool:
     """One that cannot be collected is not retried."""
-    return bool(session.runner and failed - (session.collected or set()))
+    return session.runner == "pytest" and not failed.issubset(session.collected or ())

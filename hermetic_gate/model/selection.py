@@ -18,6 +18,7 @@ class Selection:
     ) -> None:
         """`only` and `quarantined` are selectors."""
         self.listed: set[str] = set()  # every test that a runner listed, whether or not it runs here
+        self.aliases: dict[str, str] = {}  # the other id under which the register may have a test
         self._ledger = ledger
         self._shard = values.shard_numbers(shard)
         self._only = None if only is None else selectors.Index(only, str)
@@ -56,6 +57,13 @@ class Selection:
         self._continue(number, is_certain=distances[number] == 0 and list(distances.values()).count(0) == 1)
         return number
 
+    @property
+    def runs_alone(self) -> bool:
+        return self._rerun.runs_alone
+
+    def narrows(self, session: int) -> bool:
+        return self._shard[1] > 1 or self._only is not None or self.continues(session)
+
     def continues(self, session: int) -> bool:
         """Whether this round leaves out tests that an earlier one ran."""
         return bool(self._left_out.get(session))
@@ -65,7 +73,7 @@ class Selection:
         return session in self._idle
 
     def is_quarantined(self, test_id: str) -> bool:
-        return bool(self._quarantined.picking(selectors.storable(test_id)))
+        return bool(self._quarantined.picking(*self._names(test_id)))
 
     def is_mine(self, test_id: str) -> bool:
         """By the id alone, so that no other test's coming or going moves this one to another shard."""
@@ -74,7 +82,7 @@ class Selection:
             digest = hashlib.sha256(test_id.encode(errors="backslashreplace")).digest()
             if int.from_bytes(digest[:8]) % total != index - 1:
                 return False
-        return self._only is None or bool(self._only.picking(selectors.storable(test_id)))
+        return self._only is None or bool(self._only.picking(*self._names(test_id)))
 
     def choose(self, session: int, ids: Sequence[str]) -> list[str]:
         """Those of a session's tests that run now. Every worker of the session gets the same answer."""
@@ -104,6 +112,9 @@ class Selection:
             test_id for test_id, attempt in attempts if attempt.outcome in FAILING and not attempt.retried
         }
         return len(failed) >= count and (self._retries_left > 0 or all(map(self.is_quarantined, failed)))
+
+    def _names(self, test_id: str) -> set[str]:
+        return {selectors.storable(name) for name in (test_id, self.aliases.get(test_id, test_id))}
 
     def _continue(self, number: int, is_certain: bool) -> None:
         session = self._ledger.sessions.get(number)

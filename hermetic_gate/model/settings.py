@@ -1,5 +1,6 @@
 """Every setting, once: the settings file, the flags of `gate run` and the docs all follow this table."""
 
+import math
 import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from hermetic_gate.model import rules, values
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.masking import mask_arguments
 from hermetic_gate.model.terms import Isolation
+
+_DEFAULT_TEST_TIMEOUT = 300.0  # told from the same number in a file by being this very object
 
 
 class Settings(NamedTuple):
@@ -18,12 +21,13 @@ class Settings(NamedTuple):
     tolerate: tuple[rules.Toleration, ...] = ()
     strict: bool = True
     timeout: float = 3600.0
-    test_timeout: float = 300.0
+    test_timeout: float = _DEFAULT_TEST_TIMEOUT
     slow_after: float = 60.0
     kill_strays: str = "run"
     retries: int = 0
     unconfirmed: str = "fail"
     require: tuple[str, ...] = ()
+    adapters: tuple[str, ...] | None = None
     junit_from: tuple[str, ...] = ()
     properties: bool = True
     pass_env: tuple[str, ...] = ()
@@ -39,6 +43,11 @@ class Settings(NamedTuple):
     keep_runs: int = 20
     machine_class: str | None = None
     ignored: tuple[str, ...] | None = None
+
+    @property
+    def limit_of_others(self) -> float:
+        """Of a test of any runner but pytest. It has none unless the user has set one."""
+        return math.inf if self.test_timeout is _DEFAULT_TEST_TIMEOUT else self.test_timeout
 
 
 class Option(NamedTuple):
@@ -97,6 +106,7 @@ OPTIONS = (
     _list(
         "junit-from", values.text, "Read results from the JUnit files that the command writes.", "GLOB", True
     ),
+    Option("adapters", values.list_of(values.text), "The runners to follow; unset, all.", flag=False),
     Option("properties", values.boolean, "Read and judge the assertions of the Antithesis SDK."),
     _list("pass-env", values.variable_name, "Keep this variable of the caller; * is a wildcard.", "NAME"),
     Option("clean-env", values.boolean, "Keep only a short list of the caller's variables."),
@@ -158,6 +168,7 @@ def as_record(settings: Settings) -> dict[str, Any]:
     shown = settings._replace(command=tuple(mask_arguments(settings.command)))
     record = {option.key: getattr(shown, option.field) for option in OPTIONS}
     record["setup"] = tuple(shlex.join(mask_arguments(command)) for command in settings.setup)
+    record["test-timeout-is-set"] = settings.limit_of_others < math.inf
     record["env"] = tuple(name for name, _ in settings.env)
     return {
         key: list(map(str, value)) if isinstance(value, tuple) else value for key, value in record.items()

@@ -97,10 +97,11 @@ def _own_failures(session: Session, last_round: int) -> Iterator[Problem]:
         if status is None:  # gate 0.1
             status = ending.status if is_latest and not ending.explained else 0
         how = "and the command hid that" if round == last_round else f"in round {round}, and no test is why"
-        if status == _PYTEST_INTERRUPTED:
+        runner = session.runner or "pytest"
+        if runner == "pytest" and status == _PYTEST_INTERRUPTED:
             yield Problem(f"pytest was interrupted, {how}")
-        elif status not in (0, PYTEST_NO_TESTS):
-            yield Problem(f"pytest exited with status {status}, {how}")
+        elif status and not (runner in ("pytest", "unittest") and status == PYTEST_NO_TESTS):
+            yield Problem(f"{runner} exited with status {status}, {how}")
         elif ending.below_coverage and is_latest:  # coverage adds up over the rounds
             yield Problem("the coverage is below what the suite asks for")
 

@@ -40,8 +40,8 @@ class Tally:
             for name, value in (facts | {"location": caller.location}).items()
             if value not in (None, "")
         }
-        owner = caller.owner.name if caller.owner else None
-        argv, candidates = list(caller.argv[:_MOST_ARGUMENTS]), list(caller.candidates)
+        owner = caller.owner.name if caller.owner and not caller.owner.candidates else None
+        argv, candidates = list(caller.argv[:_MOST_ARGUMENTS]), [] if owner else list(caller.names)
         found = Found(
             category, owner, target, status, caller.pid, argv, times, caller.inferred, candidates, facts
         )

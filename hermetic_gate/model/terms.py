@@ -37,6 +37,7 @@ Cause = Literal[
     "no-results",
     "missing-shard",
     "plugin-not-loaded",
+    "adapter-not-attached",
 ]
 
 Category = Literal["network", "dns", "stray", "fs", "exec", "rand", "clock"]

@@ -52,7 +52,7 @@ def judge(ledger: Ledger) -> Result:
         return Result(run, ledger, "refused", ledger.refused.exit_code, [], [], gaps, [], [])
 
     cut_short = _why_cut_short(ledger)
-    results = list(ledger.results(never_reached=cut_short or "pytest stopped before this test"))
+    results = list(ledger.results(never_reached=cut_short or _stopped_early(ledger)))
     tests = join_namesakes(results)
     failures = [test for test in tests if test.outcome in FAILING and not ledger.is_quarantined(test.id)]
     findings = consolidate(ledger.findings.values())
@@ -77,6 +77,11 @@ def judge(ledger: Ledger) -> Result:
     if ledger.interrupted:
         return result._replace(exit_code=128 + ledger.interrupted.signal)
     return result._replace(exit_code=EXIT_TIMED_OUT) if ledger.timed_out else result
+
+
+def _stopped_early(ledger: Ledger) -> str:
+    runners = {session.runner or "pytest" for session in ledger.sessions.values()}
+    return f"{runners.pop() if len(runners) == 1 else 'its runner'} stopped before this test"
 
 
 def _why_cut_short(ledger: Ledger) -> str | None:

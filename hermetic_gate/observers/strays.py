@@ -73,7 +73,11 @@ class Strays:
     def _name(self, pids: Sequence[int]) -> None:
         wanted, now = set(pids), time.monotonic()
         for process in take_snapshot(self._processes):
-            if process.pid in wanted and not process.owner.is_excused and not self._is_innocent(process.pid):
+            if (
+                process.pid in wanted
+                and not any(each.is_excused for each in process.owner.possible)
+                and not self._is_innocent(process.pid)
+            ):
                 self._lingering.pop(process.pid, None)
                 caller = self._processes.caller(process.pid, now, self._tap.policy.names_programs)
                 facts = {"age": round(process.age, 2), "process_group": process.group}

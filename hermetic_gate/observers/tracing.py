@@ -35,7 +35,10 @@ from hermetic_gate.trace.watchers import TracedCall, Watchers
 
 _LOOK_EVERY = 0.05
 _MOST_ON_TIMELINE = 5000
-_OWN_HELPER = re.compile(r"/plugin/helpers/\w+\.py$|/gate-fake-[^/]+/bin/")  # behind gate_spawn and gate_fake
+# Behind gate_spawn, gate_fake and the shims.
+_OWN_HELPER = re.compile(
+    r"/(plugin/helpers/\w+|adapters/stub)\.py$|/gate-fake-[^/]+/bin/|/run/gate/(?!home/)"
+)
 _USES_PTRACE = (
     "`{}` uses ptrace, but gate is tracing it, and a process can have only one tracer. "
     "Run this test without --watch and --isolation tracer."
@@ -136,6 +139,8 @@ class Tracing:
         )
 
     def _meet(self, came: WorkerCame) -> None:
+        if came.runner != "pytest":  # the other runners are traced themselves
+            return
         self._worker_pids.add(came.pid)
         self._interpreters.add(self._tap.processes.link(came.pid, "exe"))
 

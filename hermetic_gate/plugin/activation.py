@@ -20,6 +20,7 @@ from .names import Names
 from .ownership import Ownership
 from .provenance import Provenance
 from .recorder import Recorder
+from .variables import remove_additions
 from .workers import SESSION_VARIABLE, Workers
 
 OLDEST_PYTEST = 7
@@ -54,6 +55,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     if not link.open(hello):
         return
     config.add_cleanup(lambda: link.close(exits=not session and hello.is_the_program))
+    _hide_additions(config, link.terms.additions)
     continue_coverage(config, link.terms)
     names, ownership = Names(link.terms.root), Ownership(link)
     collection = Collection(link, names)
@@ -91,16 +93,19 @@ def _is_the_program() -> bool:
     )
 
 
+def _hide_additions(config: pytest.Config, additions: list[list[str]]) -> None:
+    before = {name: os.environ[name] for name, _, _ in additions if name in os.environ}
+    remove_additions(os.environ, additions)
+    config.add_cleanup(lambda: os.environ.update(before))
+
+
 def _hide(config: pytest.Config, folder: str) -> None:
     path = os.path.join(folder, "path")
     carrier = sys.modules.pop(CARRIER, None)
-    _remove(VARIABLE, "\0", folder)
-    _remove("PYTEST_PLUGINS", ",", CARRIER)
-    _remove("PYTHONPATH", os.pathsep, path)
-    _remove(
-        "TOX_OVERRIDE",
-        ";",
-        *(part for part in os.environ.get("TOX_OVERRIDE", "").split(";") if VARIABLE in part),
+    own = [(VARIABLE, folder, "\0"), ("PYTEST_PLUGINS", CARRIER, ","), ("PYTHONPATH", path, os.pathsep)]
+    overrides = os.environ.get("TOX_OVERRIDE", "").split(";")
+    remove_additions(
+        os.environ, [*own, *(("TOX_OVERRIDE", part, ";") for part in overrides if VARIABLE in part)]
     )
     sys.path[:] = [entry for entry in sys.path if entry != path]
 
@@ -112,12 +117,3 @@ def _hide(config: pytest.Config, folder: str) -> None:
             os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, (os.environ.get("PYTEST_PLUGINS"), CARRIER)))
 
     config.add_cleanup(come_back)
-
-
-def _remove(name: str, separator: str, *unwanted: str) -> None:
-    parts = os.environ.get(name, "").split(separator)
-    kept = [part for part in parts if part not in unwanted]
-    if not kept:
-        del os.environ[name]
-    elif kept != parts:
-        os.environ[name] = separator.join(kept)

@@ -179,6 +179,7 @@ class Welcome(NamedTuple):
     root: str = ""
     other_trees: list[str] = []
     first_tag: int = 0
+    additions: list[list[str]] = []  # to the variables, by other adapters
     settles: bool = False  # whether to ask `Settle` when an owner ends
     watched: bool = False
     seed: int | None = None

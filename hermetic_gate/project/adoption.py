@@ -16,7 +16,8 @@ command = {command}
 {setup}
 {more}# The ignored paths that the tests of a commit may see. Without this line, they see all.
 ignored = {ignored}
-# test-timeout = "300s"
+# The time limit of each test, in every runner.
+test-timeout = "300s"
 # allow-egress = ["tests/test_live.py::test_pull=api.example.com"]
 # require = ["tool:git>=2.30"]
 """

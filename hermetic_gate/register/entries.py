@@ -8,6 +8,7 @@ from hermetic_gate.model import selectors
 from hermetic_gate.model.gaps import RUN
 from hermetic_gate.model.masking import mask_in_prose
 from hermetic_gate.model.selectors import storable
+from hermetic_gate.model.statuses import COMMAND
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 
@@ -57,20 +58,30 @@ class Index:
     def __init__(self, entries: Iterable[Entry], results: Iterable[Result] = ()) -> None:
         self._entries = selectors.Index(entries, lambda entry: entry.verification)
         self._tests: set[str] = set()
+        self._aliases: dict[str, str] = {}
+        self._of_the_command: set[str] = set()  # tests of the runners that gate 0.1 judged by their status
         self._reasons: dict[tuple[str, str], set[str]] = {}
         for result in results:
             self._tests.update(test.id for test in result.tests)
+            self._aliases |= {test.id: test.deciding.alias for test in result.tests if test.deciding.alias}
+            for session in result.ledger.sessions.values():
+                if session.runner not in ("", "pytest"):
+                    self._of_the_command.update(session.attempts)
             for gap in result.unconfirmed:
                 self._reasons.setdefault((storable(gap.id), gap.cause), set()).add(gap.reason)
 
     def picking(self, verification: str) -> list[Entry]:
         """The narrowest first."""
-        verification = storable(verification)
-        found = [entry for entry in self._entries.picking(verification) if self._reaches(entry, verification)]
+        names = {storable(name) for name in (verification, self._aliases.get(verification, verification))}
+        found = [
+            entry for name in names for entry in self._entries.picking(name) if self._reaches(entry, name)
+        ]
         return sorted(found, key=lambda entry: (-len(entry.verification), not entry.same_reason))
 
     def covering(self, verification: str, cause: Cause, reason: str) -> list[Entry]:
         entries = [entry for entry in self.picking(verification) if entry.cause == cause]
+        if cause == "flaky" and verification in self._of_the_command:
+            entries += [entry for entry in self.picking(COMMAND) if entry.key[:2] == (COMMAND, cause)]
         if verification == RUN or cause == "status-unexplained":
             entries = [entry for entry in entries if entry.verification == verification]
         return [

@@ -90,6 +90,11 @@ class Replay:
             if value not in (None, []) and option.key not in _OF_THIS_MACHINE:
                 is_paths = option.is_path and isinstance(value, list)
                 table[option.key] = [self._moved(str(path)) for path in value] if is_paths else value
+        if (
+            not self._then.run.settings.get("test-timeout-is-set")
+            and table.get("test-timeout") == Settings().test_timeout
+        ):
+            del table["test-timeout"]
         if explored := self._whole.injections.explored:
             table.pop("shard", None)
             table.setdefault("seed", min(explored[0].seeds, default=0))

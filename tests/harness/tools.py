@@ -12,6 +12,7 @@ PROGRAMS = Path(__file__).resolve().parent / "programs"
 PYTHON = Path(sys.executable)
 GATE = PYTHON.with_name("gate")
 WHEELHOUSE = Path(sys.prefix, "wheelhouse")
+TOOLCHAINS, RUNNERS = Path(sys.prefix, "toolchains"), Path(sys.prefix, "runners")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 PATH = f"{PYTHON.parent}{os.pathsep}{SYSTEM_PATH}"
 
@@ -22,6 +23,13 @@ def need(tool: str) -> Path:
     if found is None:
         pytest.skip(f"{tool} is not installed")
     return Path(found)
+
+
+def need_installed(path: Path) -> Path:
+    """A file in TOOLCHAINS or RUNNERS, or else the test is skipped."""
+    if not path.exists():
+        pytest.skip(f"{path.name} is not installed: .ci/run does that")
+    return path
 
 
 def need_wheelhouse() -> Path:

@@ -1,10 +1,9 @@
 """Follow each pytest process of the command: turn its messages into facts and events, and answer its questions."""
 
 import contextlib
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import assert_never
+from typing import ClassVar, assert_never
 
 from hermetic_gate import plugin
 from hermetic_gate.adapters import facts
@@ -12,7 +11,7 @@ from hermetic_gate.adapters.base import Adapter, Launch, Tap
 from hermetic_gate.adapters.nesting import is_part_of_a_test
 from hermetic_gate.adapters.pytest import injection, stacks
 from hermetic_gate.adapters.pytest.markers import Markers
-from hermetic_gate.adapters.pytest.unreported import Unreported
+from hermetic_gate.adapters.pytest.unreported import AS_A_PROCESS, Unreported
 from hermetic_gate.adapters.pytest.wire import Connection, Wire
 from hermetic_gate.adapters.pytest.workers import Worker, Workers
 from hermetic_gate.model import events
@@ -23,6 +22,8 @@ _NAME = "pytest"
 
 
 class PytestAdapter(Adapter):
+    runners: ClassVar = {_NAME: AS_A_PROCESS}
+
     def prepare(self) -> Launch:
         plan = self.plan
         injection.install(plan.scratch.gate)
@@ -37,7 +38,6 @@ class PytestAdapter(Adapter):
         self._workers = Workers(tap, self.drain)
         self._markers = Markers(tap.policy)
         self._unreported = Unreported(tap, self.plan.command)
-        self._salt = int.from_bytes(os.urandom(2)) + 1  # a nested gate's tags are not these
         self._wire = Wire(tap.loop, self.plan.scratch.gate / plugin.SOCKET, self._hear)
 
     def command_started(self, pid: int) -> None:
@@ -75,6 +75,9 @@ class PytestAdapter(Adapter):
         self._wire.accept()
         if self._unreported.was_seen():
             self.tap.record(events.PluginMissed())
+
+    def was_missed(self, runner: str) -> None:
+        """`finish` has told of that, with the cause that it has always had."""
 
     def close(self) -> None:
         self._wire.close()
@@ -165,8 +168,8 @@ class PytestAdapter(Adapter):
             tap.record(events.SessionStarted(session, hello.pytest, hello.python, hello.site_folders, _NAME))
         else:
             session = hello.session
-        worker = self._workers.add(session, pid, connection)
-        first_tag = self._salt << 44 | worker.number << 26
+        number, first_tag = tap.owners.new_worker()
+        worker = self._workers.add(number, session, pid, connection)
         tap.facts.tell(facts.WorkerCame(worker.number, session, pid, _NAME, first_tag, hello.lane))
         settles = bool(settings.allow_egress) or settings.kill_strays == "test"
         connection.can_wait = not settles
@@ -178,6 +181,7 @@ class PytestAdapter(Adapter):
                 root=str(self.job.project.root),
                 other_trees=list(map(str, self.job.other_trees)),
                 first_tag=first_tag,
+                additions=list(map(list, tap.additions)),
                 settles=settles,
                 watched=bool(settings.watch),
                 seed=settings.seed,

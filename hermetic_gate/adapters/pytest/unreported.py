@@ -1,18 +1,13 @@
 """Notice a pytest that runs without the plugin, by its process, by the command or by its output."""
 
 import re
-import time
 from collections.abc import Sequence
 
 from hermetic_gate.adapters.base import Tap
-from hermetic_gate.adapters.nesting import is_part_of_a_test
 
-_PERIOD = 0.04  # seconds; no pytest is done sooner
 _NO_SESSION = r"(?!.* (--version|-V|--help|-h|--markers)\b)"
 _IN_A_COMMAND = re.compile(rf"(^|^\S*/| -m ?| run )py\.?test{_NO_SESSION}( |$)")
-_AS_A_PROCESS = re.compile(
-    rf"(\S*/)?(python|pypy)\S* (-\w+ )*(-m ?|[^\s-]\S*/|/)?py\.?test{_NO_SESSION}( |$)"
-)
+AS_A_PROCESS = rf"(\S*/)?(python|pypy)\S* (-\w+ )*(-m ?|[^\s-]\S*/|/)?py\.?test{_NO_SESSION}( |$)"
 _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 _HEADER = b"= test session starts ="
 _LAST_LINE = re.compile(
@@ -27,18 +22,17 @@ class Unreported:
     def __init__(self, tap: Tap, command: Sequence[str]) -> None:
         self._tap = tap
         self._command = " ".join(command)
-        self._greeted: list[int] = []
-        self._suspects: set[int] = set()
+        self._greeted = 0
         self._last_lines: set[bytes] = set()
         self._has_header = self._has_gate = False
         self._is_output_telling = True
-        self._timer = tap.loop.after(_PERIOD, self._look)
         tap.lines.listen(_SIGNS, self._hear)
 
     def greet(self, pid: int, is_command: bool) -> None:
-        self._greeted.append(pid)
+        self._greeted += 1
+        self._tap.lookout.attached("pytest", pid)
         if is_command:  # whatever else runs is then a test's
-            self._timer.cancel()
+            self._tap.lookout.stop()
             self.distrust_output()
 
     def distrust_output(self) -> None:
@@ -50,20 +44,8 @@ class Unreported:
             return False
         if not self._greeted and (self._has_header or _IN_A_COMMAND.search(self._command)):
             return True
-        has_more_lines = self._is_output_telling and len(self._last_lines) > len(self._greeted)
-        return has_more_lines or not self._suspects.issubset(self._greeted)
-
-    def _look(self) -> None:
-        processes, began = self._tap.processes, time.monotonic()
-        for pid in set(processes.pids()).difference(self._suspects, self._greeted):
-            if (
-                _AS_A_PROCESS.match(" ".join(processes.argv(pid)))
-                and processes.owner(pid, began) is self._tap.owners.outside
-                and not is_part_of_a_test(processes, pid)
-                and processes.argv(pid)  # or it has gone, and its owner and parents could not be read
-            ):
-                self._suspects.add(pid)
-        self._timer = self._tap.loop.after(max(_PERIOD, (time.monotonic() - began) * 20), self._look)
+        has_more_lines = self._is_output_telling and len(self._last_lines) > self._greeted
+        return has_more_lines or "pytest" in self._tap.lookout.missed()
 
     def _hear(self, lines: list[bytes]) -> None:
         for line in (_COLOUR.sub(b"", line[:1000]) for line in lines):

@@ -35,8 +35,8 @@ class Workers:
         self._tap = tap
         self._drain = drain
 
-    def add(self, session: int, pid: int, connection: Connection) -> Worker:
-        worker = Worker(next(self._tap.worker_numbers), session, pid, connection)
+    def add(self, number: int, session: int, pid: int, connection: Connection) -> Worker:
+        worker = Worker(number, session, pid, connection)
         self.live[worker.number] = worker
         with contextlib.suppress(AttributeError, OSError):  # this Python has no pidfd, or it has gone
             if connection.pid:

@@ -20,7 +20,7 @@ class Diagnosis:
         subjects: dict[int, str],
         spawned: Collection[str],
     ) -> None:
-        """`subjects` gives the words for the pytest processes; `spawned`, the programs as they named them."""
+        """`subjects` gives the words for the workers; `spawned`, the programs as they named them."""
         self._processes = processes
         self._everyone = {process.pid: process for process in everyone}
         self._suspects = sorted(suspects, key=lambda process: (process.pid not in subjects, process.pid))
@@ -128,6 +128,8 @@ class Diagnosis:
 
     def _command(self, process: Process) -> str:
         line = self._spawned.get(process.name, process.name) if process.is_zombie else process.command_line
-        if process.pid in self._subjects:
+        if process.pid in self._subjects and re.search(
+            r"py\.?test|\bexec\(eval\(", line
+        ):  # or xdist's worker
             return "pytest"
         return line if len(line) <= 120 else f"{line[:119]}…"

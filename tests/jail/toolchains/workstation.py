@@ -2,23 +2,19 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
-import pytest
 from harness import Project, need, need_wheelhouse
-from harness.tools import SYSTEM_PATH
+from harness.tools import SYSTEM_PATH, TOOLCHAINS, need_installed
 
-TOOLS = Path(sys.prefix, "toolchains")
+TOOLS = TOOLCHAINS
 PYTHON_NAME = "python3.12"  # the one among the tools
 PYTHON_VERSION = "3.12.0"  # only names folders
 SECRET = "do-not-show-this"
 
 
 def real_tool(name: str) -> Path:
-    if not (TOOLS / name).exists():
-        pytest.skip(f"{name} is not installed: .ci/toolchains does that")
-    return TOOLS / name
+    return need_installed(TOOLS / name)
 
 
 class Workstation:

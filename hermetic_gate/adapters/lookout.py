@@ -1,0 +1,48 @@
+"""Notice a runner that the command starts and that no adapter has attached to."""
+
+import re
+import time
+from collections.abc import Mapping
+
+from hermetic_gate.adapters.nesting import is_part_of_a_test
+from hermetic_gate.jail.processes import Processes
+from hermetic_gate.loop import Loop
+
+_PERIOD = 0.04  # seconds; hardly a runner is done sooner
+
+
+class Lookout:
+    def __init__(self, loop: Loop, processes: Processes, patterns: Mapping[str, str]) -> None:
+        """Each runner has a pattern for the start of its command line."""
+        self._loop = loop
+        self._processes = processes
+        self._patterns = patterns
+        self._attached: set[tuple[str, int]] = set()
+        self._seen: dict[tuple[str, int], list[int]] = {}  # each with the processes above it
+        self._timer = loop.after(_PERIOD, self._look)
+
+    def attached(self, runner: str, pid: int) -> None:
+        """This process, or any under it, is that runner and is followed."""
+        self._attached.add((runner, pid))
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def missed(self) -> set[str]:
+        return {
+            runner
+            for (runner, _), lineage in self._seen.items()
+            if self._attached.isdisjoint((runner, pid) for pid in lineage)
+        }
+
+    def _look(self) -> None:
+        processes, began = self._processes, time.thread_time()
+        for pid in processes.pids():
+            line = " ".join(processes.argv(pid))
+            for runner, pattern in self._patterns.items():
+                if (runner, pid) not in self._seen and re.match(pattern, line):
+                    lineage = list(processes.lineage(pid))
+                    # If it has gone meanwhile, its owner and its parents could not be read.
+                    if not is_part_of_a_test(processes, pid) and processes.argv(pid):
+                        self._seen[runner, pid] = lineage
+        self._timer = self._loop.after(max(_PERIOD, (time.thread_time() - began) * 40), self._look)

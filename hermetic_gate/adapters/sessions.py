@@ -1,0 +1,178 @@
+"""One start of a runner that an adapter follows from outside: its tests, their owners, and its status."""
+
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from hermetic_gate.adapters import facts
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.model import events
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.owners import Owner
+from hermetic_gate.model.terms import Cause, Outcome
+
+_OF_ONE_START = ("PYTHONHASHSEED", "OLDPWD", "MAKEFLAGS", "MFLAGS")
+
+
+class _Running(NamedTuple):
+    lane: int
+    pid: int
+    owner: Owner
+
+
+def traits_of(arguments: Sequence[str], cwd: str, environ: dict[str, str], gate_folder: str) -> list[str]:
+    """By which a session is known again in a later round. What names gate's folder is new each time."""
+    variables = (
+        each for each in environ.items() if each[0] not in _OF_ONE_START and gate_folder not in each[1]
+    )
+    return list(map(repr, (cwd, *enumerate(arguments), *variables)))
+
+
+class Session:
+    def __init__(self, tap: Tap, runner: str, traits: Iterable[str]) -> None:
+        """Make one only for a runner that is asked to run tests: not for a listing, a build or benchmarks."""
+        self.runner = runner
+        self.number = tap.selection.session_for(runner, traits)
+        self.failed: set[str] = set()  # in this round
+        self._tap = tap
+        self._own_tags = itertools.count(tap.owners.new_worker()[1])
+        self._running: dict[str, _Running] = {}
+        self._owners: dict[str, Owner] = {}
+        self._lanes: list[int] = []
+        self._listed: set[str] = set()
+        self._elsewhere = 0
+        tap.record(events.SessionStarted(self.number, runner=runner))
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether `choose` may leave tests out. If not, the runner need not be asked for a list."""
+        return self._tap.selection.narrows(self.number)
+
+    def choose(self, ids: Sequence[str]) -> list[str]:
+        """Which of these to run now. A chosen test that gets no result is a gap. Call it for each package or file."""
+        selection, known = self._tap.selection, self._tap.ledger.sessions[self.number]
+        new = [test for test in dict.fromkeys(ids) if test not in self._listed]
+        mine = {
+            test: place for place, test in enumerate(new, start=len(self._listed)) if selection.is_mine(test)
+        }
+        self._listed.update(new)
+        self._elsewhere += len(new) - len(mine)
+        positions = list(mine.values()) if self._tap.policy.settings.shard else []
+        self._tap.record(
+            events.Collected(self.number, list(mine), 0, max(self._elsewhere, known.elsewhere), positions)
+        )
+        return selection.choose(self.number, ids)
+
+    def wants_one_at_a_time(self, ids: Sequence[str]) -> bool:
+        """Whether each owner has to be exact: to settle a finding, or since a rule names only some of these."""
+        return self._tap.selection.runs_alone or self._tap.policy.tells_apart(ids)
+
+    def also_known_as(self, test: str, alias: str) -> None:
+        """The id that the runner's JUnit file gives. Stored entries that have it still match."""
+        self._tap.selection.aliases[test] = alias
+
+    def begin(self, test: str, pid: int, tag: int | None = None) -> int:
+        """The test runs in this process, which is killed if it outlasts its limit. Returns the test's tag.
+
+        A process that tags itself gives its `tag`, which it has taken from `spare_tags`.
+        """
+        if test in self._running:
+            self.suspend(test)
+        busy = {each.lane for each in self._running.values()}
+        lane = next((each for each in self._lanes if each not in busy), None)
+        if lane is None:
+            lane = self._tap.owners.new_worker()[0]
+            self._lanes.append(lane)
+        tag = next(self._own_tags) if tag is None else tag
+        if test not in self._owners:
+            self._owners[test] = Owner(test, is_under_session=True)
+        owner = self._owners[test]
+        owner.worker, owner.ended = lane, None
+        self._tap.owners.bind(tag, owner)
+        self._running[test] = _Running(lane, pid, owner)
+        name = f"{self.runner} {self._lanes.index(lane) + 1}"
+        self._tap.facts.tell(facts.LaneOpened(lane, self.number, pid, self.runner, name))
+        self._tap.facts.tell(
+            facts.Began(lane, test, tag, time.monotonic(), self._tap.policy.settings.limit_of_others)
+        )
+        return tag
+
+    def spare_tags(self) -> int:
+        """The first of 2**26 tags that nothing else will use."""
+        return self._tap.owners.new_worker()[1]
+
+    def running(self, pid: int | None = None) -> dict[str, Owner]:
+        return {test: each.owner for test, each in self._running.items() if pid in (None, each.pid)}
+
+    def test_in(self, lane: int) -> tuple[str, int] | None:
+        """The test and its process, for the worker that `collect_stacks` or `interrupt` names."""
+        return next(((test, each.pid) for test, each in self._running.items() if each.lane == lane), None)
+
+    def suspend(self, test: str) -> None:
+        """It has stopped without a result: it waits for its turn, or is to run again. It is a gap until it ends."""
+        if running := self._running.pop(test, None):
+            self._tap.facts.tell(facts.WorkerGone(running.lane, time.monotonic()))
+
+    def end(self, result: events.TestFinished) -> Outcome:
+        """With or without `begin`. Returns the outcome that counts, which is `timed-out` if it was overdue."""
+        result = result._replace(session=self.number, alias=self._tap.selection.aliases.get(result.id, ""))
+        running = None if result.retried else self._running.get(result.id)
+        if running is None:
+            self._tap.record(result)
+        else:
+            self._tap.facts.tell(facts.Ended(running.lane, result, time.monotonic()))
+            self._tap.facts.tell(facts.Settling(running.lane, lambda: None))
+            self.suspend(result.id)
+        return self._note(result.id)
+
+    def lose(self, test: str, code: int | None) -> Outcome:
+        """Its process died under it: it has crashed, or timed out if it was overdue."""
+        running = self._running.pop(test)
+        self._tap.facts.tell(facts.WorkerGone(running.lane, time.monotonic(), True, code))
+        return self._note(test)
+
+    def is_overdue(self, test: str) -> bool:
+        return test in self._owners and self._owners[test].is_excused
+
+    def gap(self, verification: str, cause: Cause, reason: str) -> None:
+        self._tap.record(events.Unconfirmed(verification, cause, reason))
+
+    def excuses(self, failed: Iterable[str]) -> bool:
+        """Whether all these are in quarantine, so that the process which ran them may exit 0."""
+        return all(map(self._tap.selection.is_quarantined, failed))
+
+    def finish(self, code: int, is_due_to_tests: bool, failed_status: int = 1) -> int:
+        """Returns the code for the runner to exit with.
+
+        `is_due_to_tests` says that the failures which gate has are the only reason for a code that is not 0.
+        Claim that only on evidence, since a quarantine then makes the code 0.
+        """
+        for test in list(self._running):
+            self.suspend(test)
+        own = 0 if is_due_to_tests and self.failed else code
+        standing = [test for test in self.failed if not self._is_excused(test)]
+        final = own or (code or failed_status if standing else 0)
+        record = self._tap.ledger.sessions[self.number]
+        if not record.attempts and not record.elsewhere:
+            self._tap.record(events.Collected(self.number, []))
+            self.gap(self.runner, "no-tests", f"{self.runner} was asked for tests, and ran none")
+        self._tap.record(events.SessionFinished(self.number, _as_status(final), own_status=_as_status(own)))
+        return final
+
+    def _is_excused(self, test: str) -> bool:
+        """One that failed only through its subtests is judged by those."""
+        attempts = self._tap.ledger.sessions[self.number].attempts[test]
+        return attempts[-1].through_subtests or self._tap.selection.is_quarantined(test)
+
+    def _note(self, test: str) -> Outcome:
+        attempts = self._tap.ledger.sessions[self.number].attempts.get(test)
+        if not attempts:  # the run is being ended
+            return "not-run"
+        if attempts[-1].outcome in FAILING and not attempts[-1].retried:
+            self.failed.add(test)
+        return attempts[-1].outcome
+
+
+def _as_status(code: int) -> int:
+    return 128 - code if code < 0 else code

@@ -1,0 +1,94 @@
+"""Stand between a command and the runner that it starts.
+
+A shim is a script in gate's folder that starts the stub. The stub calls gate, and an adapter's driver
+then says what to run in its place, reads the output, and gives the exit status.
+"""
+
+import contextlib
+import shlex
+import shutil
+import socket
+import sys
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hermetic_gate.adapters.additions import Addition
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.plugin.link import short_address
+
+if TYPE_CHECKING:
+    from hermetic_gate.adapters.base import Tap
+    from hermetic_gate.adapters.calls import Call
+
+Driver = Callable[["Call"], Coroutine[Any, Any, int]]
+
+_STUB = Path(__file__).with_name("stub.py")
+_SOCKET, _SHIMS = "calls", "bin"  # as the stub has them
+
+
+def stub_command(plan: Plan, driver: str) -> list[str]:
+    """In the jail, this calls the driver with whatever arguments follow."""
+    return [sys.executable, "-IS", str(_STUB), str(plan.gate_folder), driver]
+
+
+def write_script(plan: Plan, name: str, text: str) -> str:
+    """Returns its path in the jail."""
+    file = plan.scratch.gate / name
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(f"#!/bin/sh\n{text}\n", errors="surrogateescape")
+    file.chmod(0o755)
+    return str(plan.gate_folder / name)
+
+
+def put_on_path(plan: Plan, program: str, driver: str) -> list[Addition]:
+    """Only if the program is there, so that a script which looks for it learns the truth."""
+    if sys.platform != "linux" or not shutil.which(program, path=plan.environ.get("PATH", "")):
+        return []
+    write_script(plan, f"{_SHIMS}/{program}", f'exec {shlex.join(stub_command(plan, driver))} "$@"')
+    return [Addition("PATH", str(plan.gate_folder / _SHIMS), ":")]
+
+
+class Switchboard:
+    """Takes the stubs' calls."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._drivers: dict[str, Driver] = {}
+        self._calls: list[Call] = []
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+
+    def answer(self, name: str, driver: Driver) -> None:
+        self._drivers[name] = driver
+
+    def open(self, tap: "Tap") -> None:
+        self._tap = tap
+        path = self._plan.scratch.gate / _SOCKET
+        with contextlib.suppress(AttributeError):  # not Linux, where there are no shims
+            self._listener.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        with short_address(str(path)) as address:
+            self._listener.bind(address)
+        path.chmod(0o777)  # a suite that starts as root may run its tests as someone else
+        self._listener.listen(socket.SOMAXCONN)
+        self._listener.setblocking(False)
+        tap.loop.watch(self._listener, self._accept)
+
+    def drain(self) -> None:
+        self._calls = [call for call in self._calls if not call.is_over]
+        for call in self._calls:
+            call.drain()
+
+    def close(self) -> None:
+        self.drain()
+        self._tap.loop.forget(self._listener)
+        self._listener.close()
+        while self._calls:
+            self._calls.pop().close()
+
+    def _accept(self) -> None:
+        from hermetic_gate.adapters.calls import Call  # late: a run of pytest alone starts no stub
+
+        with contextlib.suppress(BlockingIOError):
+            connection, _ = self._listener.accept()
+            self._calls = [call for call in self._calls if not call.is_over]
+            self._calls.append(Call(self._tap, connection, self._drivers))
