@@ -36,6 +36,7 @@ def prepare(bench: Bench, gate: Path) -> Tools:
         "PATH": f"{links}{os.pathsep}{bench.environ['PATH']}",
         "PYTHONPYCACHEPREFIX": str(bytecode),
     }
+    del environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]  # each project sets it: as the caller's, it denies a proof
     trial = Checkout(bench.project(), Tools(gate, environ, bytecode))
     checks = (Check("test_passes"), Check("test_fails", Does.FAIL))
     trial.commit(Project((Suite("a", checks, uses_xdist=True),)))

@@ -120,6 +120,7 @@ sys.exit({failing_status} if failures else 0)
 """
 _LINT = "printf 'lint\\tlint\\t\\t\\n' >> {marks}\nexit {status}\n"
 _LEAN = "-q --tb=line --assert=plain -p no:unraisableexception"  # each saves CPU
+_NO_AUTOLOAD = 'env = { PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1" }\n'
 _KEPT_BY_ENV = ("PATH", "PYTHONPYCACHEPREFIX", "PYTHONDONTWRITEBYTECODE", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 
 
@@ -140,7 +141,7 @@ def files_of(project: Project, outside: Path, bytecode: Path) -> dict[str, str]:
             files |= _pytest_files(suite)
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
     return files | {
-        "gate.toml": "".join(lines) + project.settings,
+        "gate.toml": "".join(lines) + _NO_AUTOLOAD + project.settings,
         "pytest.ini": f"[pytest]\npythonpath = .\ntestpaths = a\naddopts = {_LEAN} {project.addopts}\n",
         "marking.py": _MARKING.format(marks=str(outside / MARKS)),
         "lint.sh": _LINT.format(marks=shlex.quote(str(outside / MARKS)), status=project.lint_status or 0),
