@@ -27,6 +27,14 @@ def pytest_configure(config):
         config.pluginmanager.import_plugin("harness.no_skips")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Before `-m` looks. What is left without the marker needs no namespace and no installed tool."""
+    for item in items:
+        if {"account", "browser"}.intersection(item.fixturenames):
+            item.add_marker("lab")
+
+
 @pytest.fixture(params=["root", "user"])
 def account(request):
     """Who runs gate. A test runs once as each, unless it is marked `as_root` or `as_user`."""

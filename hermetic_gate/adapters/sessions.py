@@ -138,6 +138,11 @@ class Session:
     def gap(self, verification: str, cause: Cause, reason: str) -> None:
         self._tap.record(events.Unconfirmed(verification, cause, reason))
 
+    @property
+    def has_failed_for_good(self) -> bool:
+        """A failure that is not in quarantine either fails the run or is retried, so it needs no gap beside it."""
+        return not all(map(self._is_excused, self.failed))
+
     def excuses(self, failed: Iterable[str]) -> bool:
         """Whether all these are in quarantine, so that the process which ran them may exit 0."""
         return all(map(self._tap.selection.is_quarantined, failed))
@@ -151,8 +156,7 @@ class Session:
         for test in list(self._running):
             self.suspend(test)
         own = 0 if is_due_to_tests and self.failed else code
-        standing = [test for test in self.failed if not self._is_excused(test)]
-        final = own or (code or failed_status if standing else 0)
+        final = own or ((code or failed_status) if self.has_failed_for_good else 0)
         record = self._tap.ledger.sessions[self.number]
         if not record.attempts and not record.elsewhere:
             self._tap.record(events.Collected(self.number, []))

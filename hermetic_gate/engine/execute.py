@@ -150,8 +150,7 @@ def _review_rules(rounds: Rounds) -> None:
         except (OSError, ValueError):
             return ""
 
-    settings = rounds.job.settings
-    if settings.allow_egress or settings.blackhole or settings.tolerate:
+    if rounds.policy.has_rules:
         ran = rounds.owners.names()
         for notice in review(rounds.policy, rounds.selection.listed | ran, ran, source_of):
             rounds.journal.add(notice)

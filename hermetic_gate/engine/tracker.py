@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, assert_never
 from hermetic_gate.adapters import facts
 from hermetic_gate.model import events
 from hermetic_gate.model.owners import COLLECTION, SESSION, Owner, Owners
+from hermetic_gate.model.selectors import FIXTURE
 from hermetic_gate.model.statuses import signal_name
 from hermetic_gate.model.terms import Phase
 
@@ -86,6 +87,8 @@ class Worker:
         self.test: facts.Began | None = None
         self.spawned: list[str] = []  # the programs of its test, as it named them
         self.overdue: events.Hang | None = None
+        self.tearing_down = ""  # the fixture, if one that is wider than the test is
+        self.overdue_in = ""  # that fixture, at the deadline
         self.is_paused = False
         self.alarms: dict[Alarm, float] = {}
 
@@ -114,6 +117,11 @@ class Tracker:
             case facts.Ended():
                 return self._end(self.workers[fact.worker], fact, now)
             case facts.OwnerChanged():
+                # A fixture that is the owner for the second time is being torn down.
+                is_teardown = fact.name.startswith(FIXTURE) and self._owners.tagged(fact.tag) is not None
+                self.workers[fact.worker].tearing_down = (
+                    fact.name.removeprefix(FIXTURE) if is_teardown else ""
+                )
                 self._owners.switch(fact.worker, fact.tag, fact.name, fact.moment)
             case facts.OwnerEnded():
                 self._end_owner(fact.tag, fact.moment)
@@ -218,6 +226,7 @@ class Tracker:
                 outside = COLLECTION if worker.phase == "collection" else SESSION
                 owner = worker.test.test if worker.test else outside
                 worker.overdue = events.Hang(owner, worker.phase, self._limit(worker), [], [], "")
+                worker.overdue_in = worker.tearing_down
                 actions.append(Diagnose(worker.number, worker.overdue))
         return actions
 
@@ -248,13 +257,8 @@ class Tracker:
         elif gone.has_died and worker.test and not is_interrupted:
             message = f"{worker.runner} {_how_it_died(gone.code)} during this test"
             seconds = round(gone.moment - worker.test.moment, 6)
-            actions.append(
-                Emit(
-                    events.TestFinished(
-                        worker.session, worker.test.test, "crashed", seconds, message, fatal=True
-                    )
-                )
-            )
+            crash = events.TestFinished(worker.session, worker.test.test, "crashed", seconds, message)
+            actions.append(Emit(crash._replace(fatal=True, fixture=worker.tearing_down)))
         if gone.has_died and worker.phase != "exit":
             # Its fixtures will never be torn down, and whoever takes over may need their ports.
             actions.append(_clear_away(self._owners.unfinished(worker.number)))
@@ -269,7 +273,7 @@ def _time_out(worker: Worker, hang: events.Hang, moment: float, fatal: bool = Fa
         return []
     hang, seconds = worker.overdue or hang, round(moment - test.moment, 6)
     result = events.TestFinished(worker.session, test.test, "timed-out", seconds, hang.message, hang.detail)
-    return [Emit(result._replace(fatal=fatal))]
+    return [Emit(result._replace(fatal=fatal, fixture=worker.overdue_in))]
 
 
 def _clear_away(owners: list[Owner]) -> KillProcessesOf:

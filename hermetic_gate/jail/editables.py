@@ -1,4 +1,4 @@
-"""Editable installs and PYTHONPATH name a work tree by its path. Point those of another at a commit's copy."""
+"""Editable installs and search paths name a work tree by its path. Point those of another at a commit's copy."""
 
 import os
 import re
@@ -9,6 +9,9 @@ from typing import NamedTuple
 from hermetic_gate.jail.view import File
 
 _NAMED_PATH = r"""(?m)(?:^|(?<=['"]))/[^'"\r\n]*"""
+
+# Variables that list the folders from which programs and their code are loaded.
+SEARCH_PATHS = ("PYTHONPATH", "PATH", "NODE_PATH", "PERL5LIB", "RUBYLIB", "CLASSPATH", "LD_LIBRARY_PATH")
 
 
 class WorkTrees(NamedTuple):
@@ -24,7 +27,7 @@ class WorkTrees(NamedTuple):
             return None
         # An environment may keep the sources of other projects.
         between = [folder for folder in real.parents if folder.is_relative_to(nearest) and folder != nearest]
-        if any(os.path.exists(folder / "pyvenv.cfg") for folder in between):
+        if any(os.path.exists(folder / "pyvenv.cfg") for folder in between) or "node_modules" in real.parts:
             return None
         return real.relative_to(nearest)
 

@@ -124,13 +124,12 @@ def _take_code_from(
     checkout: Checkout, tree: Path, toolchains: Toolchains, view: View | None, environ: dict[str, str]
 ) -> None:
     trees = editables.WorkTrees(tree, checkout.other_trees)
-    search_path = environ["PYTHONPATH"].split(os.pathsep) if environ.get("PYTHONPATH") else []
-    search_path = [trees.redirect(folder, checkout.folder) for folder in search_path]
+    for name in environ.keys() & set(editables.SEARCH_PATHS):
+        folders = environ[name].split(os.pathsep)
+        environ[name] = os.pathsep.join(trees.redirect(folder, checkout.folder) for folder in folders)
     if view:
         for file in editables.redirected_files(toolchains.editables, trees, checkout.folder):
             if not view.hides(file.target):
                 view.add(file)
-    else:
-        search_path += editables.redirected_folders(toolchains.editables, trees, checkout.folder)
-    if search_path:
-        environ["PYTHONPATH"] = os.pathsep.join(search_path)
+    elif more := editables.redirected_folders(toolchains.editables, trees, checkout.folder):
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (environ.get("PYTHONPATH"), *more)))

@@ -61,6 +61,7 @@ class Policy:
         self.marked: dict[str, tuple[str, ...]] = {}  # the categories that each test's markers tolerate
         self.required: dict[str, list[str]] = {}  # the prerequisites that each test's markers declare
         rules = (*settings.allow_egress, *settings.blackhole, *settings.tolerate)
+        self.has_rules = bool(rules)
         self.names_programs = any(str(rule).startswith(PROGRAM) for rule in rules)
         self._grants = Index(settings.allow_egress, lambda rule: rule.selector)
         self._black_holes = Index(settings.blackhole, lambda rule: rule.selector)

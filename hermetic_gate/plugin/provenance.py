@@ -25,7 +25,16 @@ from .link import Link
 
 _REMEMBERING = {"_pytest.cacheprovider": "--lf", "_pytest.stepwise": "--sw"}
 _BY_ARGUMENTS = ("_pytest.mark", "_pytest.main")  # -k, -m and --deselect
-_SELECTING_OPTIONS = ("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob")
+_SELECTING_OPTIONS: tuple[str, ...] = ("inifilename", "rootdir", "confcutdir")
+_SELECTING_OPTIONS += (
+    "file_or_dir",
+    "keyword",
+    "markexpr",
+    "deselect",
+    "ignore",
+    "ignore_glob",
+    "override_ini",
+)
 _SELECTING_DEFAULTS = {
     "testpaths": [],
     "python_files": ["test_*.py", "*_test.py"],

@@ -106,7 +106,10 @@ def own_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith("GIT_") or name.startswith(kept)
     }
-    return environ | {"GIT_OPTIONAL_LOCKS": "0"}
+    return environ | {
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_NO_REPLACE_OBJECTS": "1",
+    }  # a push sends the real objects
 
 
 def _answer_if_any(call: GitCall) -> str | None:

@@ -1,8 +1,10 @@
 """Compare a work tree whose `git status` is clean with what a fresh checkout writes."""
 
+import contextlib
 import filecmp
 import os
 import stat
+import struct
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -37,6 +39,8 @@ def survey(tree: Path, listing: Listing, other_trees: Collection[Path]) -> Surve
             extra = extra or _first_extra(tree, inner + path.rstrip("/"), expected, listing)
     for path in ignored:
         extra = extra or _first_unlisted(tree, path, listing)
+        if os.path.basename(path) == "__pycache__":
+            extra = extra or _misleading_bytecode(tree, path)
     return Survey(ignored, extra)
 
 
@@ -74,6 +78,20 @@ def _first_unlisted(tree: Path, path: str, listing: Listing) -> NotFresh | None:
     if not names:
         return NotFresh("unlisted", path)
     return next(filter(None, (_first_unlisted(tree, f"{path}/{name}", listing) for name in names)), None)
+
+
+def _misleading_bytecode(tree: Path, cache: str) -> NotFresh | None:
+    """A folder that holds nothing else can still be imported. And Python tells an edit only by its second and size."""
+    folder = os.path.dirname(cache)
+    if folder and _names_in(tree / folder) == ["__pycache__"]:
+        return NotFresh("empty-folder", folder)
+    for name in _names_in(tree / cache) or ():
+        with contextlib.suppress(OSError):
+            compiled, source = tree / cache / name, os.stat(tree / folder / f"{name.partition('.')[0]}.py")
+            stamp = struct.pack("<II", int(source.st_mtime) & 0xFFFFFFFF, source.st_size & 0xFFFFFFFF)
+            if source.st_mtime > compiled.stat().st_mtime and compiled.read_bytes()[8:16] == stamp:
+                return NotFresh("stale-bytecode", f"{cache}/{name}")
+    return None
 
 
 def _names_in(folder: Path) -> list[str] | None:

@@ -10,8 +10,16 @@ from typing import NamedTuple
 from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import Project, common_git_dir
 
-# Either one decides what pytest collects, wherever it lies.
-PYTEST_SETTINGS = ("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml")
+# Each can decide what pytest collects, wherever it lies.
+PYTEST_SETTINGS = (
+    "conftest.py",
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 
 # What tools and editors keep for themselves. A test is no different without it.
 _CACHES = frozenset(

@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from hermetic_gate.jail import host
-from hermetic_gate.jail.editables import WorkTrees
+from hermetic_gate.jail.editables import SEARCH_PATHS, WorkTrees
 from hermetic_gate.jail.toolchains import find_toolchains
 from hermetic_gate.job import Job
 from hermetic_gate.model import events
@@ -191,8 +191,10 @@ class Inquiry:
             settings.command, environ, project.cwd, project.tree, home, lambda _: False
         )
         sources = {str(file): paths for file, paths in toolchains.editables.items()}
-        search_path = environ.get("PYTHONPATH", "").split(os.pathsep)
-        sources["PYTHONPATH"] = [os.path.join(project.cwd, folder) for folder in search_path]
+        for name in SEARCH_PATHS:
+            sources[name] = [
+                os.path.join(project.cwd, folder) for folder in environ.get(name, "").split(os.pathsep)
+            ]
         trees = WorkTrees(project.tree, self._job.other_trees)
         return [
             rules.ForeignImport(source, path)

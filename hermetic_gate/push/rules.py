@@ -54,7 +54,16 @@ class ChangedDuringRun(NamedTuple):
 class NotFresh(NamedTuple):
     """A way in which the files differ from a fresh checkout's, although `git status` is clean."""
 
-    how: Literal["unwatched", "mode", "content", "empty-folder", "ignored-locally", "unlisted", "uncommitted"]
+    how: Literal[
+        "unwatched",
+        "mode",
+        "content",
+        "empty-folder",
+        "ignored-locally",
+        "unlisted",
+        "uncommitted",
+        "stale-bytecode",
+    ]
     path: str
 
 

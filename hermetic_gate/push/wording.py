@@ -22,6 +22,7 @@ _NOT_FRESH = {
     "mode": "{} has another mode than in the commit",
     "content": "a checkout writes other bytes to {}, such as other line endings",
     "empty-folder": "the empty folder {} is in no commit",
+    "stale-bytecode": "Python would take {} for a source that has changed since",
     "ignored-locally": "{} is ignored only on this machine",
     "unlisted": "{} is ignored, and not listed in `ignored`",
 }

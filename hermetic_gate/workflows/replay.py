@@ -20,6 +20,7 @@ from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.settings_file import checked_layer, load_settings, locator
 from hermetic_gate.project.sources import source_files
+from hermetic_gate.push import proofs, rules
 from hermetic_gate.register import store
 from hermetic_gate.workflows.run import Finished, run_aside
 from hermetic_gate.workflows.subject import job_for
@@ -68,7 +69,19 @@ class Replay:
         warnings = [events.Notice(text, warning=True) for text in self._changes()]
         register = store.load_register(self._project.root)
         job = job_for(self._project._replace(cwd=cwd), self.settings, register)
-        return run_aside(job._replace(schedule=None if schedule is None else faults), register, warnings)
+        finished = run_aside(job._replace(schedule=None if schedule is None else faults), register, warnings)
+        if schedule is None and cwd == self._project.root:
+            self._withdraw_proof_if_failed(finished.result)
+        return finished
+
+    def _withdraw_proof_if_failed(self, result: Result) -> None:
+        """A replay makes no proof. But with the configured settings, it is a run of its tree like any other."""
+        tree, is_configured = (
+            result.ledger.tree,
+            rules.departure(self.settings, self._configured, False) is None,
+        )
+        if tree.tree and not tree.code_dirty and is_configured and rules.saw_failure(result):
+            proofs.withdraw_proofs(self._project, tree.tree)
 
     def compare(self, now: Result, folder: Path) -> Iterator[str]:
         before, after = failures_of(self._then), failures_of(now)
@@ -99,7 +112,8 @@ class Replay:
             table.pop("shard", None)
             table.setdefault("seed", min(explored[0].seeds, default=0))
         # Values of variables are never recorded, so they are the settings file's.
-        own = Settings(env=self._configured.env, machine_class=self._configured.machine_class)
+        configured = self._configured
+        own = Settings(setup=configured.setup, env=configured.env, machine_class=configured.machine_class)
         return checked_layer(own, table, lambda key: f"{self._folder}: {key}", locator(self._project.root))
 
     def _command(self, given: Sequence[str]) -> tuple[str, ...]:

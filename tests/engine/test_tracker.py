@@ -99,6 +99,15 @@ def test_a_death_in_a_test_is_a_crash_unless_the_run_was_interrupted(is_interrup
     assert results(tracker.handle(facts.WorkerGone(1, 2, True, -11), now=2)) == expected
 
 
+def test_a_hang_in_the_teardown_of_a_wide_fixture_names_it():
+    tracker = running()
+    for tag, name in ((102, "fixture:db"), (TAG, "test_a"), (102, "fixture:db")):
+        tracker.handle(facts.OwnerChanged(1, tag, name, 1), now=1)
+    overdue(tracker)
+    tracker.handle(facts.OwnerChanged(1, TAG, "test_a", 11), now=11)
+    assert tracker.handle(ended(), now=11)[0].event.fixture == "db"
+
+
 def test_at_the_runs_limit_the_running_test_times_out_and_nothing_later_counts():
     tracker = running()
     hang = events.Hang("session", "run", 5, [], [], "")

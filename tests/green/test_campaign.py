@@ -4,7 +4,10 @@ import os
 import re
 import subprocess
 
+import pytest
 from harness import GATE, PYTHON, REPOSITORY, enclosure, need
+
+pytestmark = pytest.mark.lab
 
 # It runs the real gate, and then turns each red into green.
 LENIENT_GATE = f"""\

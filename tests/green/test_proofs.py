@@ -204,8 +204,8 @@ def test_caches_ignored_folders_and_faithful_conversions_do_not_cost_the_proof(c
     )
     clone.sh(
         """
-        rm a.bat; git checkout a.bat; mkdir -p gone/__pycache__ build/empty .benchmarks .idea env/include
-        touch gone/__pycache__/old.pyc .idea/workspace.xml env/pyvenv.cfg; printf '.idea\\nenv' >.git/info/exclude
+        rm a.bat; git checkout a.bat; mkdir -p __pycache__ build/empty .benchmarks .idea env/include
+        touch __pycache__/old.pyc .idea/workspace.xml env/pyvenv.cfg; printf '.idea\\nenv' >.git/info/exclude
         """
     )
     assert project.gate("run").result["proof"]
@@ -315,3 +315,50 @@ def test_an_empty_revision_is_not_the_work_tree(clone, project):
     for flag in ("--commit", "--onto"):
         run = project.gate("run", flag, "")
         assert (run.status, judged(run)) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "because"),
+    [("git rm -q pkg/m.py", "pkg"), ("echo X=2 >pkg/m.py; touch -d @1700000000.5 pkg/m.py", "__pycache__")],
+)
+def test_bytecode_that_outlives_its_source_costs_the_proof(clone, project, change, because):
+    clone.commit(PYTEST | {"pkg/m.py": "X=1\n", "test_it.py": "import pkg\n" + GOOD})
+    clone.sh(
+        "touch -d @1700000000.1 pkg/m.py; python -c 'import pkg.m'; touch -d @1700000000.2 pkg/__pycache__/*"
+    )
+    clone.sh(f"{change}; git commit -qam Change")
+    assert_passed_without_proof(project.gate("run"), because)
+
+
+def test_a_replaced_commit_is_tested_as_it_is_pushed(clone):
+    clone.commit({"state": "bad\n"})
+    clone.sh("git replace HEAD HEAD~")
+    assert judged(assert_blocked(clone)) == ["bad"]
+
+
+def test_a_program_on_path_from_another_work_tree_is_not_the_commits(project):
+    clone = Clone(project, linked=True)
+    clone.sh("gate hook install")
+    project.write(clone.first / "bin/tool", "#!/bin/sh\n", executable=True)
+    project.write("bin/tool", "#!/bin/sh\nexit 1\n", executable=True)
+    clone.commit({"check.sh": "tool\n"})
+    env = {"PATH": f"{clone.first}/bin:{project.env['PATH']}"}
+    assert_passed_without_proof(project.gate("run", env=env), "PATH")
+    assert_blocked(clone, env=env)
+
+
+def test_an_ignored_tox_ini_and_a_callers_override_do_not_choose_the_tests(clone, project):
+    clone.commit(
+        TWO_FOLDERS | {"gate.toml": 'command = "pytest $ARGS"', ".gitignore": "__pycache__\ntox.ini\n"}
+    )
+    env = {"ARGS": "-o testpaths=tests/unit"}
+    assert_passed_without_proof(project.gate("run", env=env), "ARGS")
+    project.write("tox.ini", "[pytest]\ntestpaths = tests/unit\n")
+    assert_blocked(clone, env=env)
+
+
+def test_a_replay_that_fails_withdraws_the_proof(clone, project):
+    clone.commit({"check.sh": 'echo judged; [ -z "$BAD" ]\n'})
+    assert project.gate("run").result["proof"]
+    assert project.gate("replay", "latest", env={"BAD": "1"}).status == 1
+    assert "already proved" not in clone.push().stderr

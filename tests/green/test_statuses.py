@@ -119,6 +119,7 @@ def test_a_script_that_calls_pytest_twice_goes_on_after_a_quarantined_failure(pr
 FAILING_SESSIONS = {
     "a session fixture's teardown": "@pytest.fixture(scope='session', autouse=True)\ndef wide():\n yield\n 1 / 0",
     "a module fixture's teardown": "@pytest.fixture(scope='module', autouse=True)\ndef wide():\n yield\n 1 / 0",
+    "a teardown that crashes": "@pytest.fixture(scope='session', autouse=True)\ndef wide():\n yield\n __import__('os').abort()",
     "a hook that sets the status": "def pytest_sessionfinish(session): session.exitstatus = 1",
     "one that sets it after a pass": "def pytest_sessionfinish(session, exitstatus):\n if exitstatus == 0: session.exitstatus = 1",
     "a hook that raises": "def pytest_sessionfinish(): 1 / 0",

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 import yaml
 from harness import REPOSITORY, as_user
 from jail.toolchains.workstation import real_tool
@@ -30,6 +31,7 @@ def test_annotations_and_the_step_summary_escape_hostile_text(project):
     assert not [line for line in text.splitlines() if "<img" in line and not line.startswith(" " * 6)]
 
 
+@pytest.mark.lab
 def test_the_example_workflow_passes_actionlint():
     done = subprocess.run([real_tool("bin/actionlint"), WORKFLOW], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -8,7 +8,6 @@ from harness import REPOSITORY, as_user
 from hermetic_gate.model import events
 from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.verdict import judge
-from hermetic_gate.project.runs import make_run_folder
 from hermetic_gate.reports.formats import render
 
 START = events.RunStarted("id", "2027-01-08T00:00:00Z", ["pytest"], "/p", "/p", "class", {}, "0")
@@ -104,10 +103,11 @@ def test_a_real_run_leaves_a_page_with_its_finding_and_its_hang(project, visit):
     assert project.gate("report", "--format", "html").stdout == (run.folder / "report.html").read_text()
 
 
-def test_a_folder_that_is_used_again_loses_its_old_page(tmp_path):
-    (tmp_path / "report.html").write_text("passed")
-    make_run_folder(tmp_path, "id", tmp_path, is_latest=False)
-    assert not (tmp_path / "report.html").exists()
+@as_user
+def test_a_folder_that_is_used_again_loses_its_old_page(project):
+    assert project.shell("true", "--results", "out").status == 0
+    assert (project.root / "out/report.html").exists()
+    assert project.shell("[ ! -e out/report.html ]", "--results", "out").status == 0
 
 
 def test_the_verdict_comes_first_and_the_tests_last(show):

@@ -1,0 +1,117 @@
+"""Run ctest in lockstep. It starts each test just after it has said so."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Sequence
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.calls import Call
+from hermetic_gate.adapters.ctest import NAME, RUNS_NO_TESTS
+from hermetic_gate.adapters.ctest.output import CtestOutput, Ended, Started, listed_names
+from hermetic_gate.adapters.lockstep import Lockstep
+from hermetic_gate.adapters.sessions import Session, traits_of
+from hermetic_gate.model import events
+from hermetic_gate.model.outcomes import FAILING
+
+_TESTS_FAILED = 8
+_PRINTS_OTHERWISE = r"-Q|--quiet|-S|-SP|--script\S*|--build-and-test|--test-action|-T|-D|--dashboard"
+_CHOOSES_BY_PLACE = ("-I", "--tests-information", "-U", "--union", "--rerun-failed")
+_LONGEST_PATTERN = 30_000  # ctest's limit is a little higher
+
+
+async def drive(call: Call, tap: Tap, gate_folder: str) -> int:
+    arguments = call.arguments
+    if call.is_in_a_test or any(
+        re.fullmatch(f"{RUNS_NO_TESTS}|{_PRINTS_OTHERWISE}", word) for word in arguments
+    ):
+        return call.become([NAME, *arguments])
+    tap.lookout.attached(NAME, call.pid)
+    session = Session(tap, NAME, traits_of(arguments, call.cwd, call.environ, gate_folder))
+    if "--rerun-failed" in arguments:
+        tap.record(events.Provenance(session.number, ["option:--rerun-failed"]))
+    run = _Run(call, tap, session)
+    if session.is_narrowed or tap.policy.has_rules:
+        _, listing = await call.capture([NAME, *arguments, "-N"])
+        ids = list(map(run.id_of, listed_names(os.fsdecode(listing))))
+        chosen = session.choose(ids)
+        if ids and not chosen:
+            return session.finish(0, is_due_to_tests=False)
+        if chosen != ids and set(arguments).isdisjoint(_CHOOSES_BY_PLACE):
+            arguments = [*arguments, *_only(chosen)]
+        if session.wants_one_at_a_time(chosen):
+            arguments = [*arguments, "-j1"]
+    return await run.follow(arguments)
+
+
+def _only(ids: Sequence[str]) -> list[str]:
+    names = (re.sub(r"[^\w ]", r"\\\g<0>", test.removeprefix(f"{NAME}::")) for test in ids)
+    pattern = f"^({'|'.join(names)})$"
+    return ["-R", pattern] if len(pattern) < _LONGEST_PATTERN else []
+
+
+class _Run:
+    def __init__(self, call: Call, tap: Tap, session: Session) -> None:
+        self._call = call
+        self._tap = tap
+        self._session = session
+        self._output = CtestOutput()
+        self._repeats = any(word.startswith(("until-pass", "after-timeout")) for word in call.arguments)
+        self._held: dict[str, events.TestFinished] = {}  # failures that ctest may yet try again
+        self._suite = self._build_name()
+
+    def id_of(self, name: str) -> str:
+        self._session.also_known_as(f"{NAME}::{name}", f"{self._suite}::{name}")
+        return f"{NAME}::{name}"
+
+    async def follow(self, arguments: Sequence[str]) -> int:
+        session, output = self._session, self._output
+        self._lockstep = Lockstep(self._tap, session, self._hear)
+        code = await self._call.run(
+            [NAME, *arguments],
+            self._call.tests_environ,
+            readers={1: self._lockstep},
+            tag=self._lockstep.first_tag,
+        )
+        for result in self._held.values():
+            session.end(result)
+        for test in filter(session.is_overdue, session.running()):
+            session.lose(test, code)
+        is_whole = len(output.ended) >= output.total and (output.has_summary or not output.total)
+        if not is_whole and not session.has_failed_for_good:
+            session.gap(
+                NAME, "not-run", f"ctest stopped after {len(output.ended)} of its {output.total} tests"
+            )
+        return session.finish(code, code == _TESTS_FAILED and output.has_summary, _TESTS_FAILED)
+
+    def _hear(self, data: bytes) -> None:
+        self._call.write(data)
+        for step in self._output.feed(os.fsdecode(data)):
+            test = self.id_of(step.name)
+            if isinstance(step, Started):
+                if failure := self._held.pop(test, None):
+                    self._session.end(failure._replace(retried=True))
+                self._session.begin(test, self._lockstep.pid)
+            else:
+                self._end(test, step)
+
+    def _end(self, test: str, step: Ended) -> None:
+        result = events.TestFinished(0, test, step.outcome, step.seconds, step.message)
+        if self._repeats and step.outcome in FAILING and not self._session.is_overdue(test):
+            self._held[test] = result
+            self._session.suspend(test)
+        else:
+            self._session.end(result)
+
+    def _build_name(self) -> str:
+        """What ctest's JUnit file calls the suite."""
+        arguments = self._call.arguments
+        folder = next((word for flag, word in itertools.pairwise(arguments) if flag == "--test-dir"), "")
+        with contextlib.suppress(OSError):
+            settings = self._call.on_host(os.path.join(folder, "DartConfiguration.tcl")).read_text(
+                errors="replace"
+            )
+            if named := re.search(r"^BuildName: *(.+)$", settings, re.MULTILINE):
+                return named[1].strip()
+        return "(empty)"

@@ -1,0 +1,69 @@
+"""Read what ctest prints."""
+
+import re
+from typing import NamedTuple
+
+from hermetic_gate.model.terms import Outcome
+
+_START = re.compile(r" *Start +(\d+): (.*)")
+_END = re.compile(r" *(?:\d+/(\d+))? *Test +#(\d+): .*? \.*(?: +(Passed)|\*\*\*(.*?)) +([\d.]+) sec")
+_SUMMARY = re.compile(r"\d+% tests passed(, \d+ tests failed)? out of \d+|No tests were found!!!")
+_LISTED = re.compile(r"^ +Test +#\d+: (.*?)(?: \(Disabled\))?$", re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_OUTCOMES: dict[str, Outcome] = {
+    "Skipped": "skipped",
+    "Not Run (Disabled)": "skipped",
+    "Not Run": "error",  # its program or its fixture is missing, which fails ctest
+    "Timeout": "timed-out",
+    "Exception": "crashed",
+}
+
+
+class Started(NamedTuple):
+    name: str
+
+
+class Ended(NamedTuple):
+    name: str
+    outcome: Outcome
+    seconds: float
+    message: str
+
+
+class CtestOutput:
+    def __init__(self) -> None:
+        self.total = 0  # the tests that it set out to run
+        self.ended: set[str] = set()  # by their numbers
+        self.has_summary = False
+        self._running: dict[str, str] = {}
+        self._unfinished = ""
+
+    def feed(self, text: str) -> list[Started | Ended]:
+        # ctest breaks a result's line after the pattern that a test's output did not match.
+        *lines, self._unfinished = re.sub(r"(Regex=\[[^\n]*)\n\]", r"\1]", self._unfinished + text).split(
+            "\n"
+        )
+        if lines and re.search(r"\*\*\*Failed .*Regex=\[[^\]]*$", lines[-1]):
+            self._unfinished = f"{lines.pop()}\n{self._unfinished}"
+        return [step for line in lines if (step := self._read(_COLOUR.sub("", line)))]
+
+    def _read(self, line: str) -> Started | Ended | None:
+        if start := _START.fullmatch(line):
+            self._running[start[1]] = start[2]
+            return Started(start[2])
+        if (end := _END.fullmatch(line)) and end[2] in self._running:
+            total, number, passed, trouble, seconds = end.groups()
+            self.total = int(total or self.total)
+            self.ended.add(number)
+            known = (outcome for words, outcome in _OUTCOMES.items() if trouble.startswith(words))
+            outcome: Outcome = "passed" if passed else next(known, "failed")
+            return Ended(
+                self._running.pop(number), outcome, float(seconds), " ".join((trouble or "").split())
+            )
+        self.has_summary |= _SUMMARY.fullmatch(line) is not None
+        return None
+
+
+def listed_names(listing: str) -> list[str]:
+    """In the output of `ctest -N`."""
+    return _LISTED.findall(listing)
