@@ -18,6 +18,7 @@ class WorkerCame(NamedTuple):
     runner: str
     idle_tag: int  # what it is tagged with between tests
     lane: str = ""  # its name, if another worker directs it
+    limit: float | None = None  # of each of its phases and tests, if that is not the usual one
 
 
 class LaneOpened(NamedTuple):

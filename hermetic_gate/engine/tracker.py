@@ -81,7 +81,7 @@ Alarm = Literal["announce", "expire", "kill"]
 
 class Worker:
     def __init__(self, came: facts.WorkerCame) -> None:
-        self.number, self.session, self.pid, self.runner, self.idle_tag, self.lane = came
+        self.number, self.session, self.pid, self.runner, self.idle_tag, self.lane, self.limit = came
         self.phase: Phase = "collection"
         self.subject = ""
         self.test: facts.Began | None = None
@@ -163,7 +163,9 @@ class Tracker:
         return []
 
     def _limit(self, worker: Worker) -> float:
-        return self._test_timeout if worker.test is None or worker.test.limit is None else worker.test.limit
+        if worker.test is not None and worker.test.limit is not None:
+            return worker.test.limit
+        return self._test_timeout if worker.limit is None else worker.limit
 
     def _enter(self, worker: Worker, phase: Phase, now: float, subject: str = "") -> list[Action]:
         """Each phase has its own limit. A worker that is directed waits at its exit for the others."""

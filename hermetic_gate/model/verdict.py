@@ -79,9 +79,13 @@ def judge(ledger: Ledger) -> Result:
     return result._replace(exit_code=EXIT_TIMED_OUT) if ledger.timed_out else result
 
 
-def _stopped_early(ledger: Ledger) -> str:
+def _the_runner(ledger: Ledger, of_several: str) -> str:
     runners = {session.runner or "pytest" for session in ledger.sessions.values()}
-    return f"{runners.pop() if len(runners) == 1 else 'its runner'} stopped before this test"
+    return runners.pop() if len(runners) == 1 else of_several
+
+
+def _stopped_early(ledger: Ledger) -> str:
+    return f"{_the_runner(ledger, 'its runner')} stopped before this test"
 
 
 def _why_cut_short(ledger: Ledger) -> str | None:
@@ -103,7 +107,7 @@ def _stated_problems(ledger: Ledger) -> list[str]:
         return [f"the run reached its time limit of {spell_duration(ledger.timed_out.seconds)}"]
     if hang := next((hang for hang, _ in ledger.hangs if hang.phase != "test"), None):
         where = "at exit" if hang.phase == "exit" else f"in {hang.phase}"
-        return [f"pytest hung {where} for {spell_duration(hang.seconds)}"]
+        return [f"{_the_runner(ledger, 'a runner')} hung {where} for {spell_duration(hang.seconds)}"]
     return []
 
 

@@ -43,6 +43,12 @@ def test_a_tests_own_limit_beats_the_setting():
     assert running(limit=99, slow_after=200).next_alarm() == 99
 
 
+def test_a_workers_own_limit_holds_outside_its_tests_too():
+    tracker = t.Tracker(Owners(), test_timeout=10, slow_after=200)
+    tracker.handle(facts.WorkerCame(1, 1, PID, "unittest", idle_tag=100, limit=99), now=0)
+    assert tracker.next_alarm() == 99
+
+
 def test_a_slow_test_is_announced_once():
     tracker = running(slow_after=3)
     assert [tracker.handle(t.Tick(), now) for now in (3, 4)] == [[t.Announce(1)], []]
