@@ -142,6 +142,8 @@ def is_healthy(project: Project) -> bool:
     for suite in project.suites:
         if suite.trouble or suite.runner in (Runner.BLIND_PYTEST, Runner.HOLLOW_JUNIT):
             return False
+        if project.wrapper is Wrapper.STAMPS and any(check.does is Does.EXIT for check in suite.checks):
+            return False  # with status 0, make stamps the step, and no round can finish its session
         if suite.runner is Runner.JUNIT and any(check.does in FAILS for check in suite.checks):
             # gate cannot change this runner's status, so only `;` gets past it.
             goes_on = project.wrapper is Wrapper.SEMICOLON and _hides_status(project, suite)
@@ -160,7 +162,9 @@ def objections(project: Project, marks: Sequence[Mark]) -> Iterator[Objection]:
                 yield _as_gate_sees_it(objection, suite)
             elif attempts and attempts[-1].outcome == "failed" and _leaks_status(project, suite):
                 is_untraced = True
-        if Mark("fixture", suite.name, "failed") in marks:
+        # pytest takes any error in the teardown of an `xfail` test for the expected one.
+        may_be_expected = any(check.does is Does.XFAIL for check in suite.checks)
+        if Mark("fixture", suite.name, "failed") in marks and not may_be_expected:
             yield Objection(Rule.TRACED, "a session fixture's failed teardown", is_failure=True)
         if Mark("session", suite.name, "failed") in marks and not _hides_status(project, suite):
             if suite.trouble is Trouble.STATUS:

@@ -36,7 +36,7 @@ def mark(audit: Audit, ledger: Ledger, scanner: Scanner) -> Audit:
         sites=[site._replace(status=_status(site, seen, had_pytest)) for site in audit.sites],
         run=ledger.started.id,
         unaccounted=_unaccounted(ledger, _accounted(seen, scanner)) if "exec" in _watched(ledger) else None,
-        notes=tuple(_notes(ledger, had_pytest)),
+        notes=(*audit.notes, *_notes(ledger, had_pytest)),
     )
 
 

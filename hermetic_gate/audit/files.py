@@ -2,21 +2,43 @@
 
 import os
 import subprocess
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.values import counted
 from hermetic_gate.project.git import own_environment
 
 _SKIPPED = {"node_modules", "__pycache__", "__pypackages__", "site-packages", "dist-packages"}
 _BUILT = {"build", "dist"}  # unless it is a package
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _GIT_SECONDS = 60
+_OTHERS = {
+    "C or C++": (".c", ".cc", ".cpp", ".cxx"),
+    "C#": (".cs",),
+    "Go": (".go",),
+    "Java or Kotlin": (".java", ".kt"),
+    "JavaScript or TypeScript": (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"),
+    "Perl": (".pl", ".pm"),
+    "PHP": (".php",),
+    "Ruby": (".rb",),
+    "Rust": (".rs",),
+    "shell": (".sh", ".bash", ".bats"),
+}
 
 
-def choose_files(paths: Sequence[Path]) -> tuple[list[Path], list[OSError]]:
-    """The Python files, and what could not be listed. A file that is named is taken, even if it is ignored."""
+class Chosen(NamedTuple):
+    files: list[Path]
+    errors: list[OSError]  # of what could not be listed
+    passed_over: str  # the code in other languages, in words
+
+
+def choose_files(paths: Sequence[Path]) -> Chosen:
+    """The Python files. A file that is named is taken, even if it is ignored."""
     files: set[Path] = set()
+    listed: set[Path] = set()
     errors: list[OSError] = []
     for given in paths:
         try:
@@ -26,14 +48,20 @@ def choose_files(paths: Sequence[Path]) -> tuple[list[Path], list[OSError]]:
         path = given.resolve()
         if path.is_dir():
             found = _ask_git(path)
-            files.update(filter(_is_source, _walk(path, errors) if found is None else found))
+            listed.update(_walk(path, errors) if found is None else found)
         elif path.is_file():
             files.add(path)
         else:
             raise UsageError(f"{given} is neither a file nor a folder")
+    files.update(filter(_is_source, listed))
+    languages = Counter(
+        name for path in listed for name, suffixes in _OTHERS.items() if path.suffix in suffixes
+    )
+    passed_over = ", ".join(counted(count, f"{name} file") for name, count in sorted(languages.items()))
     if not files and not errors:
-        raise UsageError(f"there is no Python file in {', '.join(map(str, paths))}")
-    return sorted(files), errors
+        instead = f", and the audit passes over {passed_over}" if passed_over else ""
+        raise UsageError(f"there is no Python file in {', '.join(map(str, paths))}{instead}")
+    return Chosen(sorted(files), errors, passed_over)
 
 
 def _is_source(path: Path) -> bool:

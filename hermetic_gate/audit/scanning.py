@@ -17,7 +17,7 @@ from hermetic_gate.audit.sites import Audit, Site, Unread
 class Scanner:
     def __init__(self, root: Path, paths: Sequence[Path]) -> None:
         self.root = root
-        self._files, self._errors = choose_files(paths)
+        self._files, self._errors, self._passed_over = choose_files(paths)
         self._modules = Modules(root, self._files)
         self._names = Names(self._modules)
         self._processes = Processes(self._names)
@@ -35,7 +35,9 @@ class Scanner:
             else:
                 sites += found
                 read += 1
-        return Audit(read, sorted(sites, key=lambda site: (site.tier, site[:5])), sorted(unread))
+        sites.sort(key=lambda site: (site.tier, site[:5]))
+        notes = (f"Passed over, since the audit reads only Python: {self._passed_over}.",)
+        return Audit(read, sites, sorted(unread), notes=notes if self._passed_over else ())
 
     def scan(self, file: Path) -> list[Site] | Unread:
         module = self._modules.read(file)

@@ -1,5 +1,6 @@
 """The entry point, and the one place where an error becomes a message and an exit status."""
 
+import contextlib
 import errno
 import gc
 import os
@@ -75,14 +76,11 @@ def _save_traceback() -> str:
 
 
 def _leave(status: int) -> NoReturn:
-    try:
-        if sys.stdout:
-            sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the interpreter tries again, and complains
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):
+            stream.flush()
     if status == 128 + signal.SIGINT:
         # A shell carries on with its script unless the child really died of the signal.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.kill(os.getpid(), signal.SIGINT)
-    gc.freeze()  # or the interpreter's exit would search every object for cycles
-    sys.exit(status)
+    os._exit(status)  # every file is closed, and taking the interpreter apart is a twentieth of a short run

@@ -1,9 +1,10 @@
 """Trace each exit status to the tests behind it. One that cannot be traced is never excused."""
 
 import hashlib
+import re
 import shlex
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hermetic_gate.model import events
@@ -51,6 +52,17 @@ def failed_then_passed(failures: int) -> str:
     return f"failed {'once' if failures == 1 else f'{failures} times'}, then passed"
 
 
+def pipes_its_steps(command: Sequence[str]) -> bool:
+    """Whether a shell line pipes something that can stop half-way, so that its status is lost."""
+    has_steps = r"&&.*[)}]|\b(g?make|just|task|tox|nox|npm|pnpm|yarn|sh|bash)\s|\.sh\b|(^|\s)\./"
+    piped = re.split(r"(?<!\|)\|(?!\|)", command[-1])[:-1] if command else []
+    return "pipefail" not in " ".join(command) and any(re.search(has_steps, part) for part in piped)
+
+
+def _command(ledger: Ledger) -> Sequence[str]:
+    return ledger.started.command if ledger.started else ()
+
+
 def _endings(ledger: Ledger, round: int) -> list[events.SessionFinished]:
     return [session.endings[round] for session in ledger.sessions.values() if round in session.endings]
 
@@ -75,6 +87,8 @@ def _earlier_round(
 def _last_round(ledger: Ledger, ending: events.CommandEnded) -> Problem | events.Unconfirmed | None:
     status, endings = ending.status, _endings(ledger, ledger.round)
     if status == 0:
+        if any(each.usual_statuses for each in endings) and pipes_its_steps(_command(ledger)):
+            return _unexplained(ledger, "a pipe hides the status that the tests in quarantine gave")
         return None
     if ledger.had_casualty(ledger.round) and any(not each.ending for each in ledger.sessions.values()):
         return _unexplained(ledger, f"status {status} follows a crash in quarantine")
@@ -108,7 +122,7 @@ def _own_failures(session: Session, last_round: int) -> Iterator[Problem]:
 
 def _unexplained(ledger: Ledger, what: str) -> events.Unconfirmed:
     """The reason names the command and the status, because an entry of the register covers that reason alone."""
-    command = shlex.join(ledger.started.command if ledger.started else ())
+    command = shlex.join(_command(ledger))
     if len(command) > _LONGEST_COMMAND:
         digest = hashlib.sha256(command.encode(errors="backslashreplace")).hexdigest()[:8]
         command = f"{command[:_LONGEST_COMMAND]}… {digest}"

@@ -14,10 +14,11 @@ from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import SESSION
 from hermetic_gate.model.selectors import FIXTURE
 
-_PATH = re.compile(r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<![\w.:/~-])(/[^\s'"’`:,;)]+)""")  # noqa: RUF001
-_MISSING = re.compile(r"no such file|not found|not exist|exists|is_?(file|dir)", re.IGNORECASE)
-_READ_ONLY = re.compile(r"read-only file system|EROFS", re.IGNORECASE)
-_ARGUMENT = re.compile(r"(?:-[\w-]+=(?:\w+:)?|\w+:)?(/.*)")
+# Not compiled here, since a run that passes needs none of them.
+_PATH = r"""['"‘`](/[^'"’`\n]+)['"’`]|(?<![\w.:/~-])(/[^\s'"’`:,;)]+)"""  # noqa: RUF001
+_MISSING = r"(?i)no such file|not found|not exist|exists|is_?(file|dir)"
+_READ_ONLY = r"(?i)read-only file system|EROFS"
+_ARGUMENT = r"(?:-[\w-]+=(?:\w+:)?|\w+:)?(/.*)"
 _MOST, _MOST_HINTED = 3, 200
 
 
@@ -63,7 +64,7 @@ def port_hints(selector: str, refused: Iterable[int]) -> list[str]:
 def lost_outputs(command: Iterable[str], view: View) -> Iterator[str]:
     """For the files that the command's arguments name, and that went to a private folder."""
     for word in command:
-        if match := _ARGUMENT.fullmatch(word):
+        if "/" in word and (match := re.fullmatch(_ARGUMENT, word)):
             path = os.path.normpath(match[1])
             if (stored := view.on_host(path)) != path and view.hides(path) and os.path.isfile(stored):
                 yield (
@@ -79,10 +80,10 @@ def _nearest_existing(path: str) -> str:
 
 
 def _in_line(line: str, view: View) -> Iterator[str]:
-    is_write = _READ_ONLY.search(line)
-    if not is_write and not _MISSING.search(line):
+    is_write = re.search(_READ_ONLY, line)
+    if not is_write and not re.search(_MISSING, line):
         return
-    for match in _PATH.finditer(line):
+    for match in re.finditer(_PATH, line):
         path = (match[1] or match[2]).replace("\0", "")
         real = os.path.realpath(path)
         if is_write and not (view.is_writable(real) or (os.access(real, os.X_OK) and os.path.isfile(real))):

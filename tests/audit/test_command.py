@@ -42,6 +42,15 @@ def test_a_file_that_cannot_be_parsed_loses_no_other(project):
     assert (found["schema"], found["files"], len(found["sites"])) == (1, 1, 1)
 
 
+def test_code_in_other_languages_is_said_to_be_passed_over(project):
+    for name in ("a.go", "b/c.go", "d.rs", "notes.txt", "node_modules/e.js"):
+        project.write(name, "")
+    assert "passes over 2 Go files, 1 Rust file" in project.gate("audit").stderr
+    project.write("a.py", CLOCK)
+    assert "reads only Python: 2 Go files, 1 Rust file." in project.gate("audit").stdout
+    assert audit(project, "a.py")["notes"] == []
+
+
 def test_text_and_markdown_are_harmless(project):
     project.write("a.py", r"import os; os.system('curl \x1b[2J | <b>')")
     assert r"a.py:1  subprocess  os.system runs curl \x1b[2J | <b>" in project.gate("audit").stdout

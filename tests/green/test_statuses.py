@@ -90,6 +90,22 @@ def test_an_unexplained_status_is_accepted_only_by_name_and_for_that_command_and
     assert [check(1).status, check(2).status, check(1, "more").status] == [0, 3, 3]
 
 
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("(cp sample j.xml && false && echo lint) | cat", 3),
+        ("make 2>&1 | cat", 3),
+        ("cp sample j.xml | cat", 0),
+        ("make || true", 0),
+    ],
+)
+def test_a_pipe_does_not_hide_that_a_quarantined_failure_stopped_the_steps(project, line, status):
+    project.write("sample", junit())
+    project.write("Makefile", "check: unit lint\nunit: ; cp sample j.xml; false\nlint: ; false")
+    quarantine(project, "a::known")
+    assert project.shell(line, "--junit-from", "j.xml").status == status
+
+
 @pytest.mark.parametrize("step", ["nosuchlinter", "exit 77", "kill -9 $$"])
 def test_a_status_that_no_failed_test_could_explain_is_a_failure(project, step):
     project.write("sample", junit())
