@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 
 from hermetic_gate.adapters.base import Adapter
+from hermetic_gate.adapters.bats import BatsAdapter
 from hermetic_gate.adapters.ctest import CtestAdapter
 from hermetic_gate.adapters.go import GoAdapter
 from hermetic_gate.adapters.junit import JunitAdapter
 from hermetic_gate.adapters.pytest.adapter import PytestAdapter
+from hermetic_gate.adapters.unittest import UnittestAdapter
 from hermetic_gate.model.errors import UsageError, nearest
 
 ADAPTERS: list[type[Adapter]] = [
     GoAdapter,
     PytestAdapter,
+    UnittestAdapter,
+    BatsAdapter,
     CtestAdapter,
     JunitAdapter,  # last, since its files may repeat or supply the results of another
 ]

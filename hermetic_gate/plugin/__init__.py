@@ -1,10 +1,12 @@
-"""The pytest side of gate. It runs in the project's own Python (3.9 or later), and needs only pytest."""
+"""The side of gate inside pytest and unittest. It runs in the project's own Python, 3.9 or later."""
 
 import sys
 
 VARIABLE = "GATE_PLUGIN"  # the folder that holds the plugin and gate's socket
 CARRIER = "_aix_support" if sys.platform == "darwin" else "_osx_support"
 SOCKET = "socket"
+UNITTEST_VARIABLE = "GATE_UNITTEST"  # that folder again, for as long as unittest is to report
+UNITTEST_SOCKET = "unittest-socket"
 LINK = "gate-link"  # the name under which fixtures find the connection to gate
 ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives pytest its markers and fixtures
 

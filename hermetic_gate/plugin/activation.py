@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import platform
 import sys
@@ -20,12 +19,12 @@ from .names import Names
 from .ownership import Ownership
 from .provenance import Provenance
 from .recorder import Recorder
-from .variables import remove_additions
+from .traits import traits
+from .variables import hide_additions, remove_additions
 from .workers import SESSION_VARIABLE, Workers
 
 OLDEST_PYTEST = 7
 _NO_SESSION = ("help", "version", "markers")
-_OF_ONE_START = ("PYTHONHASHSEED", "OLDPWD")  # tox picks a seed each time
 
 
 def activate(config: pytest.Config, folder: str) -> None:
@@ -45,7 +44,7 @@ def activate(config: pytest.Config, folder: str) -> None:
         pid=os.getpid(),
         session=int(session) if session else None,
         lane=os.environ.get("PYTEST_XDIST_WORKER", "") if session else "",
-        traits=_traits(config, folder),
+        traits=traits(config.invocation_params.args, folder),
         pytest=pytest.__version__,
         python=platform.python_version(),
         site_folders=[folder for folder in sys.path if folder.endswith("-packages")],
@@ -55,7 +54,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     if not link.open(hello):
         return
     config.add_cleanup(lambda: link.close(exits=not session and hello.is_the_program))
-    _hide_additions(config, link.terms.additions)
+    config.add_cleanup(hide_additions(link.terms.additions))
     continue_coverage(config, link.terms)
     names, ownership = Names(link.terms.root), Ownership(link)
     collection = Collection(link, names)
@@ -69,17 +68,6 @@ def activate(config: pytest.Config, folder: str) -> None:
     sys.addaudithook(audit_hook(link, ownership))
 
 
-def _traits(config: pytest.Config, folder: str) -> list[str]:
-    """Digests, so that no variable's value leaves the process. What names gate's folder is new in each round."""
-    variables = [
-        (name, value)
-        for name, value in os.environ.items()
-        if name not in _OF_ONE_START and folder not in value
-    ]
-    traits = (sys.executable, os.getcwd(), *enumerate(config.invocation_params.args), *variables)
-    return [hashlib.blake2s(ascii(trait).encode(), digest_size=8).hexdigest() for trait in traits]
-
-
 def _is_called_by_unittest() -> bool:
     frames = (frame for frame, _ in traceback.walk_stack(None))
     return any(frame.f_globals.get("__name__") == "unittest.suite" for frame in frames)
@@ -91,12 +79,6 @@ def _is_the_program() -> bool:
     return os.path.basename(path) in ("pytest", "py.test") or path.endswith(
         os.path.join("pytest", "__main__.py")
     )
-
-
-def _hide_additions(config: pytest.Config, additions: list[list[str]]) -> None:
-    before = {name: os.environ[name] for name, _, _ in additions if name in os.environ}
-    remove_additions(os.environ, additions)
-    config.add_cleanup(lambda: os.environ.update(before))
 
 
 def _hide(config: pytest.Config, folder: str) -> None:

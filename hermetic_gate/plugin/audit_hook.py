@@ -13,14 +13,14 @@ from typing import Any
 
 from . import messages
 from .link import Link
-from .ownership import Ownership
+from .tags import Tags
 
 _LOCAL = ("", "localhost", "::1", "::", "0.0.0.0")
 _THROWN_AWAY = ("/tmp/pytest-of-", "/dev/", "/proc/")
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
-def audit_hook(link: Link, ownership: Ownership) -> Callable[[str, tuple[Any, ...]], None]:
+def audit_hook(link: Link, tags: Tags) -> Callable[[str, tuple[Any, ...]], None]:
     root = os.path.join(link.terms.root, "")
     standard_library = os.path.dirname(os.__file__)
     # Taken now, because a test may replace them with mocks and count the calls.
@@ -61,14 +61,14 @@ def audit_hook(link: Link, ownership: Ownership) -> Callable[[str, tuple[Any, ..
                 lines.append(f"{frame.f_code.co_filename[len(root) :]}:{frame.f_lineno}")
             frame = frame.f_back
         if lines:
-            tell(messages.Calling(ownership.current.tag, kind, lines))
+            tell(messages.Calling(tags.current.tag, kind, lines))
 
     def dial(host: object, port: object = None, *rest: object) -> None:
         call("socket")
         host = host.decode("ascii") if isinstance(host, bytes) else host
         if isinstance(host, str) and host not in _LOCAL and not host.startswith("127."):
             number = port if isinstance(port, int) and port > 0 else None
-            tell(messages.Dialling(ownership.current.tag, host, number, location()))
+            tell(messages.Dialling(tags.current.tag, host, number, location()))
 
     def send(sock: object, address: object) -> None:
         if isinstance(address, tuple):
@@ -76,14 +76,14 @@ def audit_hook(link: Link, ownership: Ownership) -> Callable[[str, tuple[Any, ..
 
     def spawn(program: Any, *rest: object) -> None:
         call("spawn")
-        tell(messages.Spawning(ownership.current.tag, as_text(program)))
+        tell(messages.Spawning(tags.current.tag, as_text(program)))
 
     def write(path: Any, mode: object, flags: int) -> None:
         if flags & _WRITING and not isinstance(path, int):
             path = as_text(path)
             if not path.startswith(_THROWN_AWAY) and "__pycache__" not in path:
                 absolute = path if path.startswith("/") else f"{getcwd()}/{path}"
-                tell(messages.Writing(ownership.current.tag, absolute))
+                tell(messages.Writing(tags.current.tag, absolute))
 
     handlers: dict[str, Callable[..., None]] = {"subprocess.Popen": spawn, "open": write}
     handlers |= dict.fromkeys(

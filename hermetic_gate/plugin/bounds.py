@@ -1,21 +1,14 @@
-"""The inside half of a test's bound. gate keeps the time; this gives it stacks, and fails the test.
-
-It uses one real-time signal and no thread, so SIGALRM, fork and unshare stay the suite's to use.
-"""
+"""Fail a pytest test that is overdue."""
 
 from __future__ import annotations
 
-import contextlib
-import faulthandler
-import fcntl
-import signal
-import sys
 from types import FrameType
 
 import pytest
 
-from . import messages, stacks_file
-from .link import HIGH_DESCRIPTOR, Link
+from . import messages
+from .link import Link
+from .overdue import offer_stacks, tell_of_a_debugger
 
 _PHASES = ("pytest_runtest_setup", "pytest_runtest_call", "pytest_runtest_teardown")
 
@@ -24,20 +17,10 @@ class Bounds:
     def __init__(self, link: Link, folder: str) -> None:
         self._link = link
         self._message: str | None = None
-        with contextlib.suppress(AttributeError, OSError, ValueError):  # not Linux, or not the main thread
-            number = signal.SIGRTMAX - 3
-            signal.signal(number, self._interrupt)
-            with open(stacks_file(folder, link.terms.worker), "ab") as file:
-                # It stays open to the very end, for a hang at exit.
-                faulthandler.register(
-                    number, fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR), chain=True
-                )
-            signal.siginterrupt(number, True)  # faulthandler would have a blocked call start again
-            link.tell(messages.StacksOffered(number))
+        offer_stacks(link, folder, self._interrupt)
 
     def pytest_sessionstart(self) -> None:
-        if sys.gettrace() is not None and {"pydevd", "debugpy"} & sys.modules.keys():
-            self._link.tell(messages.Debugger(is_open=True, is_attached=True))
+        tell_of_a_debugger(self._link)
 
     def pytest_enter_pdb(self) -> None:
         self._link.tell(messages.Debugger(is_open=True))

@@ -69,6 +69,7 @@ class Collected(NamedTuple):
     deselected: int
     marks: dict[str, dict[str, list[Any]]]  # for each test and marker, the arguments
     most_failures: int
+    aliases: dict[str, str] = {}  # the id that a JUnit file gives each, if that is another
 
 
 class TestStarted(NamedTuple):
@@ -154,7 +155,7 @@ class Provenance(NamedTuple):
 class TestsEnded(NamedTuple):
     """Answered by `Closing`."""
 
-    failed: int  # tests, by pytest's count
+    failed: int  # tests, by the runner's count
     is_under_make: bool
 
 
@@ -174,7 +175,7 @@ class Goodbye(NamedTuple):
 
 
 class Welcome(NamedTuple):
-    session: int | None = None  # None if this pytest is part of a test, and so reports nothing
+    session: int | None = None  # None if this runner is part of a test, and so reports nothing
     worker: int = 0
     root: str = ""
     other_trees: list[str] = []
@@ -192,6 +193,7 @@ class Instructions(NamedTuple):
     omit: list[str] = []
     ungranted: dict[str, str] = {}  # the reason for which each is skipped
     errors: dict[str, str] = {}
+    quarantined: list[str] = []  # for a runner that stops at its first failure
 
 
 class Overdue(NamedTuple):

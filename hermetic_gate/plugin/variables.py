@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, MutableMapping, Sequence
+import os
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
 
 
 def remove_additions(environ: MutableMapping[str, str], additions: Iterable[Sequence[str]]) -> None:
@@ -15,3 +16,10 @@ def remove_additions(environ: MutableMapping[str, str], additions: Iterable[Sequ
                 environ[name] = rest
             else:
                 del environ[name]
+
+
+def hide_additions(additions: Sequence[Sequence[str]]) -> Callable[[], None]:
+    """From this process's own variables. Returns what puts them back."""
+    before = {name: os.environ[name] for name, _, _ in additions if name in os.environ}
+    remove_additions(os.environ, additions)
+    return lambda: os.environ.update(before)

@@ -12,20 +12,19 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hermetic_gate import plugin
+from hermetic_gate.adapters.python.files import PLUGIN, link_plugin
 from hermetic_gate.jail.view import File
-
-_PLUGIN = Path(plugin.__file__).parent
 
 
 def install(folder: Path) -> None:
     """Fill the folder that GATE_PLUGIN names."""
-    (folder / "plugin").symlink_to(_PLUGIN)
+    link_plugin(folder)
     (folder / "path").mkdir()
-    (folder / "path" / f"{plugin.CARRIER}.py").write_bytes((_PLUGIN / "carrier.py").read_bytes())
+    (folder / "path" / f"{plugin.CARRIER}.py").write_bytes((PLUGIN / "carrier.py").read_bytes())
 
 
 def carriers(stdlibs: Iterable[Path]) -> list[File]:
-    loader = (_PLUGIN / "carrier.py").read_bytes()
+    loader = (PLUGIN / "carrier.py").read_bytes()
     files = []
     for original in (Path(os.path.realpath(stdlib / f"{plugin.CARRIER}.py")) for stdlib in stdlibs):
         try:
@@ -43,7 +42,9 @@ def variables(environ: dict[str, str], folder: Path, also_through_tox: Iterable[
     def joined(separator: str, *parts: str) -> str:
         return separator.join(dict.fromkeys(filter(None, separator.join(parts).split(separator))))
 
-    names = ",".join([plugin.VARIABLE, "PYTEST_PLUGINS", "PYTHONPATH", *also_through_tox])
+    names = ",".join(
+        [plugin.VARIABLE, plugin.UNITTEST_VARIABLE, "PYTEST_PLUGINS", "PYTHONPATH", *also_through_tox]
+    )
     overrides = [f"{section}.pass_env+={names}" for section in ("testenv", "env_run_base")]
     return {
         plugin.VARIABLE: str(folder),

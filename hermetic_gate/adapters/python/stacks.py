@@ -1,4 +1,4 @@
-"""Have pytest processes write the stacks of all their threads."""
+"""Have Python processes write the stacks of all their threads."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""The pytest processes that are connected, and how each ends."""
+"""The Python processes that are connected, and how each ends."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from hermetic_gate.adapters.base import Tap
 from hermetic_gate.adapters.facts import WorkerGone
-from hermetic_gate.adapters.pytest.wire import Connection
+from hermetic_gate.adapters.python.wire import Connection
 
 _EXIT_CODE = 52  # its field in /proc/PID/stat
 

@@ -1,0 +1,233 @@
+"""Follow each process that has gate's plugin: turn its messages into facts and events, and answer its questions."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import ClassVar, assert_never
+
+from hermetic_gate import plugin
+from hermetic_gate.adapters import facts
+from hermetic_gate.adapters.base import Adapter, Tap
+from hermetic_gate.adapters.python import stacks
+from hermetic_gate.adapters.python.wire import Connection, Wire
+from hermetic_gate.adapters.python.workers import Worker, Workers
+from hermetic_gate.model import events
+from hermetic_gate.plugin import messages
+
+
+class PythonAdapter(Adapter):
+    name: ClassVar[str]  # of the runner
+    socket: ClassVar[str]  # in gate's folder
+
+    def attach(self, tap: Tap) -> None:
+        super().attach(tap)
+        self._workers = Workers(tap, self.drain)
+        self._wire = Wire(tap.loop, self.plan.scratch.gate / self.socket, self._hear)
+
+    def command_started(self, pid: int) -> None:
+        self._workers.command_pid = pid
+
+    def drain(self) -> None:
+        self._wire.drain()
+
+    def collect_stacks(self, workers: Sequence[int], then: Callable[[str], None]) -> None:
+        held = [worker for worker in map(self._workers.live.get, workers) if worker and worker.signal]
+        files = [Path(plugin.stacks_file(str(self.plan.scratch.gate), worker.number)) for worker in held]
+        for worker, file in zip(held, files, strict=True):
+            worker.is_held = True
+            with contextlib.suppress(OSError):
+                file.write_bytes(b"")
+                self.tap.signal([worker.pid], worker.signal)
+
+        def take(text: str) -> None:
+            if len(held) == 1 and stacks.shows_a_debugger(text):
+                self.tap.facts.tell(facts.Paused(held[0].number, is_paused=True))
+            then(text)
+
+        stacks.read_when_written(self.tap.loop, files, take)
+
+    def interrupt(self, worker: int, message: str | None) -> None:
+        if mine := self._workers.live.get(worker):
+            mine.is_held, mine.fails_with = False, message
+            self._answer_if_decided(mine)
+
+    def command_ended(self, code: int) -> None:
+        self._wire.accept()
+        self._workers.command_ended(code)
+
+    def close(self) -> None:
+        self._wire.close()
+        for worker in list(self._workers.live.values()):
+            self._workers.remove(worker)
+
+    def _hear(self, connection: Connection, message: messages.Message, moment: float) -> None:
+        if isinstance(message, messages.Hello):
+            pid = connection.pid and self.tap.processes.from_host(connection.pid)
+            self._greet(connection, message, pid or message.pid)
+        elif isinstance(message, messages.Forked):
+            text = "forked, and the child went on to run tests too; only the parent's results count"
+            self.tap.record(events.Notice(f"{message.id} {text}", warning=True))
+        elif isinstance(message, messages.Reconnected):
+            if worker := self._workers.live.get(message.worker):
+                worker.connection = connection
+        elif worker := self._workers.on(connection):
+            self._hear_worker(worker, message, moment)
+
+    def _hear_worker(self, worker: Worker, message: messages.FromWorker, moment: float) -> None:
+        tell, record, number = self.tap.facts.tell, self.tap.record, worker.number
+        match message:
+            case messages.TestStarted():
+                worker.fails_with = None
+                self._meet_owner(worker, message.tag, message.id)
+                tell(facts.Began(number, message.id, message.tag, moment, self._limit_of(message.id)))
+            case messages.TestFinished():
+                tell(facts.Ended(number, self._result(worker, message), moment))
+            case messages.OwnerChanged():
+                self._meet_owner(worker, message.tag, message.name)
+                tell(facts.OwnerChanged(number, message.tag, message.name, moment))
+            case messages.OwnerEnded():
+                tell(facts.OwnerEnded(message.tag, moment))
+            case messages.PhaseEntered():
+                worker.is_exiting = message.phase == "exit"
+                tell(facts.PhaseEntered(number, message.phase, message.subject))
+            case messages.Settle():
+                tell(facts.Settling(number, lambda: worker.connection.reply(messages.Settled())))
+            case messages.Spawning():
+                tell(facts.Spawned(number, message.program))
+            case messages.Dialling():
+                tell(facts.Dialled(worker.pid, *message))
+            case messages.Writing():
+                tell(facts.Wrote(*message))
+            case messages.CameBack():
+                tell(facts.CameBack(number))
+            case messages.Debugger():
+                tell(facts.Paused(None if message.is_attached else number, message.is_open))
+            case messages.Calling():
+                known = self.tap.ledger.call_sites.get(message.kind, set())
+                if new := sorted(set(message.locations) - known):
+                    record(events.CallSeen(message.kind, new))
+            case messages.FaultDeclared():
+                record(events.FaultDeclared(*message), moment)
+            case messages.Decided():
+                record(events.Decided(*message), moment)
+            case messages.Provenance():
+                record(events.Provenance(worker.session, *message), moment)
+            case messages.StacksOffered():
+                worker.signal = message.signal
+            case messages.IsOverdue():
+                worker.is_waiting = True
+                self._answer_if_decided(worker)
+            case messages.NotCollected():
+                self._not_collected(worker.session, message)
+            case messages.Collected():
+                self._instruct(worker, message)
+            case messages.TestsEnded():
+                self.tap.loop.post(lambda: self._close_session(worker, message))
+            case messages.SessionFinished():
+                self._session_finished(worker.session, message)
+            case messages.Goodbye() if message.exits:
+                worker.is_exiting = True
+                tell(facts.PhaseEntered(number, "exit"))
+            case messages.Goodbye():
+                self._workers.remove(worker)
+            case _:
+                assert_never(message)
+
+    def _greet(self, connection: Connection, hello: messages.Hello, pid: int) -> None:
+        """Start or join a session and `_welcome` the process, or send it an empty `Welcome`."""
+        raise NotImplementedError
+
+    def _welcome(
+        self, connection: Connection, session: int, pid: int, lane: str = "", limit: float | None = None
+    ) -> None:
+        tap, settings = self.tap, self.job.settings
+        number, first_tag = tap.owners.new_worker()
+        worker = self._workers.add(number, session, pid, connection)
+        tap.facts.tell(facts.WorkerCame(worker.number, session, pid, self.name, first_tag, lane, limit))
+        settles = bool(settings.allow_egress) or settings.kill_strays == "test"
+        connection.can_wait = not settles
+        earlier = list(tap.ledger.sessions[session].endings.values())
+        connection.reply(
+            messages.Welcome(
+                session=session,
+                worker=worker.number,
+                root=str(self.job.project.root),
+                other_trees=list(map(str, self.job.other_trees)),
+                first_tag=first_tag,
+                additions=list(map(list, tap.additions)),
+                settles=settles,
+                watched=bool(settings.watch),
+                seed=settings.seed,
+                schedule=tap.ledger.injections.schedule,
+                continues=tap.selection.continues(session),
+                has_met_coverage=any(not ending.below_coverage for ending in earlier),
+            )
+        )
+
+    def _meet_owner(self, worker: Worker, tag: int, name: str) -> None:
+        """The worker is about to work for it, perhaps not for the first time."""
+
+    def _limit_of(self, test_id: str) -> float | None:
+        """If it is not the worker's."""
+        return None
+
+    def _result(self, worker: Worker, message: messages.TestFinished) -> events.TestFinished:
+        return events.TestFinished(worker.session, **message._asdict())
+
+    def _instructions(self, collected: messages.Collected, omit: list[str]) -> messages.Instructions:
+        raise NotImplementedError
+
+    def _not_collected(self, session: int, message: messages.NotCollected) -> None:
+        """Every xdist worker and every round says it again."""
+        known = self.tap.ledger.sessions[session].attempts.get(message.id, ())
+        if message.outcome not in (attempt.outcome for attempt in known):
+            self.tap.record(events.TestFinished(session, message.id, message.outcome, 0.0, *message[2:]))
+
+    def _instruct(self, worker: Worker, collected: messages.Collected) -> None:
+        selection, known = self.tap.selection, self.tap.ledger.sessions[worker.session].collected
+        selection.aliases.update(collected.aliases)
+        mine = {test_id: place for place, test_id in enumerate(collected.ids) if selection.is_mine(test_id)}
+        if known is None or not known.issuperset(mine):
+            positions = list(mine.values()) if self.job.settings.shard else []
+            elsewhere = len(collected.ids) - len(mine)
+            self.tap.record(
+                events.Collected(
+                    worker.session,
+                    list(mine),
+                    collected.deselected,
+                    elsewhere,
+                    positions,
+                    collected.most_failures,
+                )
+            )
+        self.tap.facts.tell(facts.PhaseEntered(worker.number, "collection"))
+        omit = set(collected.ids).difference(selection.choose(worker.session, collected.ids))
+        worker.connection.reply(self._instructions(collected, list(omit)))
+
+    def _answer_if_decided(self, worker: Worker) -> None:
+        if worker.is_waiting and not worker.is_held:
+            worker.is_waiting = False
+            worker.connection.reply(messages.Overdue(worker.fails_with))
+
+    def _close_session(self, worker: Worker, ended: messages.TestsEnded) -> None:
+        self.drain()  # the last words of xdist's workers
+        selection, session = self.tap.selection, worker.session
+        worker.connection.reply(
+            messages.Closing(
+                sets_failures_aside=selection.may_excuse(session, ended.failed),
+                fails=selection.fails(session, ended.is_under_make),
+                is_narrowed=bool(self.tap.ledger.sessions[session].elsewhere) or selection.continues(session),
+                is_idle=selection.is_idle(session),
+            )
+        )
+
+    def _session_finished(self, session: int, message: messages.SessionFinished) -> None:
+        self.tap.record(
+            events.SessionFinished(
+                session,
+                message.status,
+                own_status=message.own_status,
+                below_coverage=message.below_coverage,
+                is_listing=message.is_listing,
+            )
+        )

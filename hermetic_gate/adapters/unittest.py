@@ -1,0 +1,103 @@
+"""unittest, through the plugin.
+
+The hook comes in two ways. gate's `sitecustomize` is first on PYTHONPATH, and attaches it when unittest is imported.
+Since `PYTHONPATH=src python` and `python -I` get past that, a call of it is also added to the unittest of each
+interpreter that is known, by a mount.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from hermetic_gate import plugin
+from hermetic_gate.adapters.additions import Addition
+from hermetic_gate.adapters.base import Launch, Tap
+from hermetic_gate.adapters.nesting import is_part_of_a_test
+from hermetic_gate.adapters.python.adapter import PythonAdapter
+from hermetic_gate.adapters.python.files import PLUGIN, link_plugin
+from hermetic_gate.adapters.python.wire import Connection
+from hermetic_gate.adapters.python.workers import Worker
+from hermetic_gate.jail.view import File
+from hermetic_gate.model import events
+from hermetic_gate.model.owners import Owner
+from hermetic_gate.plugin import messages
+
+_NAME = "unittest"
+_AS_A_PROCESS = r"(\S*/)?(python|pypy)\S* (-[WX] \S+ |-(?![cm])\S+ )*-m ?unittest(?!.* (-h|--help)( |$))( |$)"
+_SITE = "site"  # in gate's folder
+
+
+class UnittestAdapter(PythonAdapter):
+    name, socket = _NAME, plugin.UNITTEST_SOCKET
+    runners: ClassVar = {_NAME: _AS_A_PROCESS}
+
+    def prepare(self) -> Launch:
+        plan, source = self.plan, PLUGIN / "unittests"
+        link_plugin(plan.scratch.gate)
+        (plan.scratch.gate / _SITE).mkdir()
+        (plan.scratch.gate / _SITE / "sitecustomize.py").symlink_to(source / "site_hook.py")
+        additions = [
+            Addition("PYTHONPATH", str(plan.gate_folder / _SITE), os.pathsep),
+            Addition(plugin.UNITTEST_VARIABLE, str(plan.gate_folder), os.pathsep),
+        ]
+        mounts = list(self._carriers(source / "carrier.py")) if plan.isolation == "namespaces" else []
+        return Launch(mounts=mounts, additions=additions)
+
+    def attach(self, tap: Tap) -> None:
+        super().attach(tap)
+        self._has_greeted = False
+
+    def finish(self, is_cut_short: bool) -> None:
+        """The lookout may miss a run that is over at once, but the command's own words tell."""
+        self._wire.accept()
+        command = " ".join(self.plan.command)
+        is_asked_for = _NAME in command and re.search(f"(^| ){_AS_A_PROCESS}", command)
+        if is_asked_for and not (self._has_greeted or is_cut_short):
+            self.was_missed(_NAME)
+
+    def _carriers(self, carrier: Path) -> Iterator[File]:
+        """At the end of the file, so that no line of it moves."""
+        addition = b"\n" + carrier.read_bytes()
+        for stdlib in self.plan.toolchains.stdlibs:
+            original = Path(os.path.realpath(stdlib / "unittest" / "__init__.py"))
+            try:
+                content = original.read_bytes()
+            except OSError:
+                continue
+            is_done = plugin.UNITTEST_VARIABLE.encode() in content  # by an enclosing gate
+            if not is_done and not self.plan.view.hides(original):
+                yield File(original, content + addition)
+
+    def _greet(self, connection: Connection, hello: messages.Hello, pid: int) -> None:
+        tap, self._has_greeted = self.tap, True
+        tap.lookout.attached(_NAME, pid)
+        if is_part_of_a_test(tap.processes, pid):
+            connection.reply(messages.Welcome())
+            return
+        session = tap.selection.session_for(_NAME, hello.traits)
+        tap.record(events.SessionStarted(session, "", hello.python, hello.site_folders, _NAME))
+        self._welcome(connection, session, pid, limit=self.job.settings.limit_of_others)
+
+    def _meet_owner(self, worker: Worker, tag: int, name: str) -> None:
+        if self.tap.owners.tagged(tag) is None:
+            self.tap.owners.bind(tag, Owner(name, worker.number, is_under_session=True))
+
+    def _result(self, worker: Worker, message: messages.TestFinished) -> events.TestFinished:
+        alias = self.tap.selection.aliases.get(message.id, "")
+        return super()._result(worker, message)._replace(alias=alias)
+
+    def _instructions(self, collected: messages.Collected, omit: list[str]) -> messages.Instructions:
+        if not collected.most_failures:
+            return messages.Instructions(omit)
+        quarantined = list(filter(self.tap.selection.is_quarantined, collected.ids))
+        return messages.Instructions(omit, quarantined=quarantined)
+
+    def _session_finished(self, session: int, message: messages.SessionFinished) -> None:
+        known = self.tap.ledger.sessions[session]
+        if known.collected is not None and not known.attempts and not known.elsewhere:
+            self.tap.record(
+                events.Unconfirmed(_NAME, "no-tests", f"{_NAME} was asked for tests, and ran none")
+            )
+        super()._session_finished(session, message)

@@ -1,0 +1,59 @@
+"""Tag this process with its current owner, so that every child inherits the tag.
+
+The tag is the soft RLIMIT_LOCKS, which Linux no longer uses. Unlike a variable or a process group, it
+survives `env -i`, `setsid` and a double fork.
+"""
+
+from __future__ import annotations
+
+import itertools
+import resource
+import sys
+from typing import NamedTuple
+
+from . import messages
+from .link import Link
+
+_RLIMIT_LOCKS = 10
+
+
+class Owner(NamedTuple):
+    tag: int
+    name: str
+
+
+class Tags:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._tags = itertools.count(link.terms.first_tag)
+        self._settles = link.terms.settles
+        self._prlimit = getattr(resource, "prlimit", None)
+        self._hard_limit = resource.getrlimit(_RLIMIT_LOCKS)[1] if self._prlimit else 0
+        self.session = self.current = self.new("session")
+        self.announce(self.session)
+        self.collection = self.new("collection")
+        self.announce(self.collection)
+
+    def new(self, name: str) -> Owner:
+        return Owner(next(self._tags), name)
+
+    def become(self, owner: Owner) -> None:
+        self.current = owner
+        if self._prlimit is None:
+            return
+        # A fork server starts processes for whichever owner asks it.
+        server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+        for pid in {0, getattr(server, "_forkserver_pid", None) or 0}:
+            try:  # noqa: SIM105  (contextlib.suppress would cost more than the call)
+                self._prlimit(pid, _RLIMIT_LOCKS, (owner.tag, self._hard_limit))
+            except (OSError, ValueError):
+                pass
+
+    def announce(self, owner: Owner) -> None:
+        self._link.tell(messages.OwnerChanged(owner.tag, owner.name))
+        self.become(owner)
+
+    def settle(self) -> None:
+        """Let gate close an ended owner's connections and kill its strays before the next one begins."""
+        if self._settles:
+            self._link.ask(messages.Settle(), messages.Settled)

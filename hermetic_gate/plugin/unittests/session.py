@@ -1,0 +1,135 @@
+"""One run of unittest: its selection, its status, and what is hidden from its tests meanwhile."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import traceback
+import unittest
+from collections.abc import Callable
+from typing import Any
+
+from .. import UNITTEST_SOCKET, messages
+from ..audit_hook import audit_hook
+from ..link import Link
+from ..overdue import offer_stacks, tell_of_a_debugger
+from ..tags import Tags
+from ..traits import traits
+from ..variables import hide_additions
+from .listing import Listing
+from .recorder import Recorder
+from .scopes import Scopes
+
+_FAILURES = ("failures", "errors", "unexpectedSuccesses")  # the lists of a result
+_RUN_TESTS = ("_pytest.", "unittest.case", "unittest.suite")  # modules
+
+
+def open_session(folder: str) -> Session | None:
+    """None if this run is part of a test, or if gate cannot be reached."""
+    callers = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(None))
+    if Session.is_open or any(name.startswith(_RUN_TESTS) for name in callers):
+        return None
+    link = Link(os.path.join(folder, UNITTEST_SOCKET))
+    main = getattr(sys.modules.get("__main__"), "__spec__", None)
+    hello = messages.Hello(
+        pid=os.getpid(),
+        session=None,
+        lane="",
+        traits=traits(sys.argv, folder),
+        pytest="",
+        python=sys.version.split()[0],
+        site_folders=[each for each in sys.path if str(each).endswith("-packages")],
+        is_the_program=getattr(main, "name", "") == "unittest.__main__",
+        is_in_a_test=False,
+    )
+    return Session(link, folder, hello.is_the_program) if link.open(hello) else None
+
+
+class _Followed(unittest.TestSuite):
+    """Any runner calls its suite with its result, whatever the class of that."""
+
+    def __init__(self, test: Any, run: Callable[[Any, Any], None]) -> None:
+        super().__init__([test])
+        self._test, self._run = test, run
+
+    def run(self, result: Any, debug: bool = False) -> Any:
+        self._run(self._test, result)
+        return result
+
+
+class Session:
+    is_open = False  # whether any is, in this process
+
+    def __init__(self, link: Link, folder: str, is_the_program: bool) -> None:
+        Session.is_open = True
+        self.has_run_to_its_end = False
+        self._link = link
+        self._is_the_program = is_the_program
+        self._result: Any = None
+        self._is_under_make = "MAKELEVEL" in os.environ
+        self._restore_variables = hide_additions(link.terms.additions)
+        self._tags = Tags(link)
+        self._listing = Listing(link.terms.root)
+        self._recorder = Recorder(link, self._tags, self._listing)
+        offer_stacks(link, folder, self._recorder.interrupt)
+        tell_of_a_debugger(link)
+        sys.addaudithook(audit_hook(link, self._tags))
+
+    def follow(self, test: Any) -> unittest.TestSuite:
+        return _Followed(test, self._run)
+
+    def finish(self, status: int | None = None, is_empty: bool = False) -> int:
+        """The runner has printed its summary. Returns the status to exit with, in the place of `status`.
+
+        A script takes its own status from the result, so that is made to agree.
+        """
+        recorder, result = self._recorder, self._result
+        if result is None or not self._link.is_open:
+            self.abandon(status or 0)
+            return status or 0
+        has_failed = not result.wasSuccessful() or status == 1
+        is_traced = 0 < sum(len(getattr(result, name, ())) for name in _FAILURES) <= recorder.failures_seen
+        own = int(recorder.has_own_failure or (has_failed and not is_traced))
+        closing = self._link.ask(
+            messages.TestsEnded(len(recorder.failed), self._is_under_make), messages.Closing
+        )
+        if is_empty and not closing.is_narrowed:
+            own = own or status or 0
+        stands = closing.fails or (has_failed and not closing.sets_failures_aside)
+        final = own or int(stands)
+        if has_failed and not final:
+            for name in _FAILURES:
+                getattr(result, name, []).clear()
+        elif stands and not has_failed:
+            result.errors.append((unittest.TestCase(), "gate: a test failed in an earlier round"))
+        self._close(final, own)
+        return final
+
+    def abandon(self, status: int) -> None:
+        """Something other than a test has ended the run."""
+        self._close(status, status)
+
+    def _close(self, status: int, own_status: int) -> None:
+        self._tags.announce(self._tags.session)
+        self._link.tell(messages.SessionFinished(status, own_status, False, False, True))
+        self._link.close(exits=self._is_the_program)
+        self._restore_variables()
+        Session.is_open = False
+
+    def _run(self, test: Any, result: Any) -> None:
+        self._result, self.has_run_to_its_end = result, False
+        ids, aliases = self._listing.read(test)
+        most_failures = int(bool(getattr(result, "failfast", False)))
+        told = self._link.ask(messages.Collected(ids, 0, {}, most_failures, aliases), messages.Instructions)
+        is_wanted = self._listing.omit(test, set(told.omit))
+        self._tags.announce(self._tags.session)
+        self._link.tell(messages.PhaseEntered("idle"))
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self._recorder.listening(result, set(told.quarantined)))
+            stack.enter_context(
+                Scopes(self._link, self._tags, self._listing, self._recorder).watching(result)
+            )
+            if is_wanted:
+                test(result)
+        self.has_run_to_its_end = True

@@ -1,0 +1,46 @@
+"""gate's `sitecustomize`. Every Python of the command compiles this, so it is short and has no recent syntax."""
+
+import os
+import sys
+
+
+class Finder:
+    """Runs the carrier after unittest's own code."""
+
+    def find_spec(self, name, path=None, target=None):  # type: ignore[no-untyped-def]
+        if name != "unittest":
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                self.loader, spec.loader = spec.loader, self  # type: ignore[assignment]
+                return spec
+        return None
+
+    def create_module(self, spec):  # type: ignore[no-untyped-def]
+        return None
+
+    def __getattr__(self, name):  # type: ignore[no-untyped-def]
+        """Whoever seeks unittest without importing it may ask its loader for more."""
+        if name in ("get_code", "get_data", "get_filename", "get_source", "is_package"):
+            return getattr(self.loader, name)
+        raise AttributeError(name)
+
+    def exec_module(self, module):  # type: ignore[no-untyped-def]
+        sys.meta_path.remove(self)
+        module.__loader__ = module.__spec__.loader = self.loader
+        module.__loader__.exec_module(module)
+        if hasattr(module, "TestProgram") and os.path.exists(carrier):
+            with open(carrier, "rb") as file:
+                exec(compile(file.read(), carrier, "exec"), vars(module))
+
+
+folder = os.path.dirname(__file__)
+carrier = os.path.join(os.path.dirname(folder), "plugin", "unittests", "carrier.py")
+if __name__ == "sitecustomize":
+    sys.path[:] = [each for each in sys.path if each != folder]
+    if sys.hexversion >= 0x03090000:
+        sys.meta_path.insert(0, Finder())
+    # The next one takes this one's place. If there is none, `site` passes over the error as it would outside.
+    this = sys.modules.pop(__name__)
+    __import__(__name__)
