@@ -11,7 +11,8 @@ from hermetic_gate.model.owners import SESSION
 # The command lines of processes that run nothing but tests.
 _RUNS_TESTS = re.compile(
     r"""
-      (\S*/)?(python|pypy|coverage)\S*\ (\S+\ )*?(-m\ ?(unittest|nose2)|\S*manage\.py\ test)(\ |$)
+      (\S*/)?(python|pypy)\S*\ (-[WX]\ \S+\ |-(?![cm])\S+\ )*   # and no launcher that is written in Python
+      ((-m\ ?|\S*/)coverage\S*\ run\ (\S+\ )*?)?(-m\ ?(unittest|nose2)|\S*manage\.py\ test)(\ |$)
     | \S*\.test\ (\S+\ )*-test\.                   # Go
     | \S*/deps/\w+-[0-9a-f]{16}(\ |$)              # cargo and nextest
     | \S+\ \S*/bats-exec-test[ ]

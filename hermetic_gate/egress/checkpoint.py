@@ -25,7 +25,6 @@ from hermetic_gate.model.destinations import Destination, spell
 from hermetic_gate.model.findings import GRANTED
 from hermetic_gate.model.policy import Caller, Policy
 from hermetic_gate.model.tally import Tally
-from hermetic_gate.plugin import SOCKET
 from hermetic_gate.trace.sends import Attempt, Decision, Divert, Refuse
 from hermetic_gate.trace.tracees import Tracee
 
@@ -51,9 +50,7 @@ class Checkpoint:
         self._dialler = Dialler(loop)
         self._resolver = Resolver(policy, tally, self._dialler, self._learn)
         self._stand_ins = StandIns()
-        self._host_sockets = {
-            str(path) for path in host.unix_sockets() if not path.match(f"run/gate/{SOCKET}")
-        }
+        self._host_sockets = {str(path) for path in host.unix_sockets() if not path.match("run/gate/*")}
         self._servers = set(
             re.findall(r"^nameserver\s+([^\s%]+)", host.read("/etc/resolv.conf"), re.M) or ["127.0.0.1"]
         )
