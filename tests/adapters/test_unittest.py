@@ -117,7 +117,7 @@ def test_each_ending_has_its_outcome_and_the_output_is_as_outside(project):
         ("PYTHONPATH=src python -m unittest discover", "namespaces"),
         ("python -I test_it.py", "namespaces"),
         ("python own.py", "namespaces"),
-        ("python test_it.py", "none"),
+        ("python launch.py python -m unittest", "none"),
         ("python -m unittest -k skips", "tracer"),
     ],
 )
@@ -125,6 +125,7 @@ def test_every_way_to_start_it_is_followed(project, command, isolation):
     source = "class A(unittest.TestCase):\n @unittest.skip('no')\n def test_skips(self): 0\n"
     write(project, source + "if __name__ == '__main__': unittest.main()")
     project.write("own.py", OWN_RUNNER)
+    project.write("launch.py", "import subprocess, sys; subprocess.run(sys.argv[1:])")
     run = project.shell(command, "--isolation", isolation)
     assert (run.status, outcomes(run)) == (3, {"A::test_skips": "skipped"})
 
