@@ -142,8 +142,8 @@ def is_healthy(project: Project) -> bool:
     for suite in project.suites:
         if suite.trouble or suite.runner in (Runner.BLIND_PYTEST, Runner.HOLLOW_JUNIT):
             return False
-        if project.wrapper is Wrapper.STAMPS and any(check.does is Does.EXIT for check in suite.checks):
-            return False  # with status 0, make stamps the step, and no round can finish its session
+        if project.wrapper is Wrapper.STAMPS and _may_exit_0_unfinished(suite):
+            return False  # make stamps the step, so no round can finish it
         if suite.runner is Runner.JUNIT and any(check.does in FAILS for check in suite.checks):
             # gate cannot change this runner's status, so only `;` gets past it.
             goes_on = project.wrapper is Wrapper.SEMICOLON and _hides_status(project, suite)
@@ -266,6 +266,11 @@ def _hides_status(project: Project, suite: Suite) -> bool:
 def _leaks_status(project: Project, suite: Suite) -> bool:
     """Whether even a quarantined failure ends the command with a status that is not 0."""
     return suite.runner is Runner.JUNIT and not _hides_status(project, suite)
+
+
+def _may_exit_0_unfinished(suite: Suite) -> bool:
+    deeds = {check.does for check in suite.checks}
+    return Does.EXIT in deeds or (suite.runner is Runner.LENIENT_JUNIT and Does.FLAKE in deeds)
 
 
 def _may_run_out_of_retries(project: Project) -> bool:
