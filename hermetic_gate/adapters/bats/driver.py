@@ -134,7 +134,7 @@ class Driver:
         for said in stream.of_hooks:
             # A file's set-up has the number of its first test, and its teardown the one after its last.
             place = said.number - (2 if said.description == "teardown_file" else 1)
-            if said.description.endswith("_suite") or not 0 <= place < len(tests):
+            if not said.description.endswith("_file") or not 0 <= place < len(tests):
                 name = self._suite_hook(said.description)
             else:
                 name = f"{tests[place].file}::{said.description}"

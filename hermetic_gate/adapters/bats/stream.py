@@ -11,7 +11,7 @@ _LINE = re.compile(r"(ok|not ok|begin) (\d{1,9}) (.*)", re.DOTALL)
 _PLAN = re.compile(r"1\.\.\d+")
 _ENDING = re.compile(r"(.*?)(?: in \d+(?:ms|sec))?(?: # (skip|timeout after \d+s)(?: (.*))?)?", re.DOTALL)
 _OF_A_HOOK = re.compile(
-    r"(setup_file|teardown_file|source|unknown internal) failed|(setup_suite|teardown_suite)"
+    r"(setup_file|teardown_file|source|unknown internal) failed|(setup_suite|teardown_suite|bats-gather-tests)"
 )
 _LONGEST_DETAIL = 16_000
 
