@@ -6,6 +6,8 @@ import sys
 from benchmarks import commits, endurance, growth, network, processes, register, report_page, start, suites
 from benchmarks.bench import Broken, isolated_bench
 from benchmarks.figures import MARKDOWN_HEAD, as_line, as_markdown
+from benchmarks.runners_bats import bats_suite
+from benchmarks.runners_unittest import unittest_suite
 
 USUAL = {
     "start": start.empty_command,
@@ -25,6 +27,8 @@ USUAL = {
     "hook": commits.proved_push,
     "commit": commits.large_commit,
     "page": report_page.page,
+    "unittest": unittest_suite,
+    "bats": bats_suite,
 }
 ALL = USUAL | {"endurance": endurance.endurance}
 

@@ -17,6 +17,7 @@ from .tags import Tags
 
 _LOCAL = ("", "localhost", "::1", "::", "0.0.0.0")
 _THROWN_AWAY = ("/tmp/pytest-of-", "/dev/", "/proc/")
+_MACHINERY = ("/_pytest/", "/pluggy/", "/plugin/unittests/")
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -43,7 +44,7 @@ def audit_hook(link: Link, tags: Tags) -> Callable[[str, tuple[Any, ...]], None]
         fallback = ""
         while frame is not None:
             path = frame.f_code.co_filename
-            if path != __file__ and "/_pytest/" not in path and "/pluggy/" not in path:
+            if path != __file__ and not any(folder in path for folder in _MACHINERY):
                 is_library = "-packages/" in path
                 if path.startswith(root) and not is_library and "/bin/" not in path[len(root) :]:
                     return f"{path[len(root) :]}:{frame.f_lineno}"

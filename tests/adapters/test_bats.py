@@ -178,3 +178,10 @@ def test_a_bats_that_a_test_or_a_hook_runs_is_part_of_it(project):
     write_tests(project, "t/a.bats", {"outer": "! bats broken.bats"}, "setup_file() { ! bats broken.bats; }")
     run = bats(project, "t")
     assert (run.status, outcomes(run)) == (0, {"outer": "passed"})
+
+
+@as_user
+def test_the_runs_limit_times_out_the_running_test_and_keeps_the_earlier_results(project):
+    write_tests(project, "t/a.bats", {"fails": "false", "hangs": "sleep 600", "later": ":"})
+    run = bats(project, "t", flags=["--timeout", "3"])
+    assert outcomes(run) == {"fails": "failed", "hangs": "timed-out", "later": "not-run"}

@@ -262,3 +262,19 @@ def test_a_unittest_that_a_test_runs_is_part_of_that_test(project):
     )
     run = project.shell("pytest && python -m unittest")
     assert (run.status, outcomes(run)) == (0, {"A::test_child": "passed", "A::test_inside": "passed"})
+
+
+@as_user
+def test_a_quarantine_does_not_excuse_a_result_that_has_another_reason_to_fail(project):
+    write(
+        project,
+        """
+        class A(unittest.TestCase):
+            def test_a(self): self.fail()
+        class Strict(unittest.TextTestResult):
+            def wasSuccessful(self): return False
+        unittest.main(testRunner=unittest.TextTestRunner(resultclass=Strict))
+        """,
+    )
+    quarantine(project, "test_it.py")
+    assert project.shell("python test_it.py").status == 1

@@ -78,7 +78,7 @@ class Following:
         for number, pid in starts:
             self._begin(number, pid)
             self._end_those(gone)
-        self._report(below=max(self.stream.results, default=0))
+        self._report()
 
     def finish(self) -> None:
         self.drain()
@@ -91,10 +91,10 @@ class Following:
         self._call.write(self._unread)
 
     def conclude(self) -> None:
-        """bats has ended, and was not cut short from outside."""
+        """bats has ended."""
         self._pass_on(self.stream.settle_debts(math.inf))
         self._end_those({each.pid for each in self._running.values()})
-        self._report(below=math.inf)
+        self._report()
         for number in sorted(self.stream.results.keys() - self._begun):
             if 0 < number <= len(self.tests):
                 self.has_missed_a_start = True
@@ -162,23 +162,22 @@ class Following:
         self._begun.add(number)
 
     def _end_those(self, gone: set[int]) -> None:
+        ledger = self._tap.ledger
         for number in [number for number, each in self._running.items() if each.pid in gone]:
             test, now = self.tests[number - 1].id, time.monotonic()
             seconds = round(now - self._running.pop(number).moment, 6)
             owner = self._session.running().get(test)
             if self._session.is_overdue(test):
                 self._session.end(events.TestFinished(0, test, "timed-out", seconds))
-            elif owner is not None:
+            elif owner is not None and not (ledger.timed_out or ledger.interrupted):  # or gate has ended it
                 self._session.suspend(test)
                 self._tap.owners.end(owner, now)
                 self._waiting[number] = seconds
 
-    def _report(self, below: float) -> None:
-        """The detail of a failure follows its line, and is whole once a later test has a result."""
-        results, restarted = self.stream.results, {number for number, _ in self._starts}
-        for number in sorted(self._waiting.keys() - restarted):
-            if number in results and (number < below or results[number].outcome == "passed"):
-                self._session.end(self._result(number, self._waiting.pop(number)))
+    def _report(self) -> None:
+        restarted = {number for number, _ in self._starts}
+        for number in sorted((self._waiting.keys() & self.stream.results.keys()) - restarted):
+            self._session.end(self._result(number, self._waiting.pop(number)))
 
     def _result(self, number: int, seconds: float) -> events.TestFinished:
         test, said = self.tests[number - 1], self.stream.results[number]

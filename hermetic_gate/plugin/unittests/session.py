@@ -101,6 +101,7 @@ class Session:
         if has_failed and not final:
             for name in _FAILURES:
                 getattr(result, name, []).clear()
+            final = own = int(not result.wasSuccessful())  # a result of the project's may have more reasons
         elif stands and not has_failed:
             result.errors.append((unittest.TestCase(), "gate: a test failed in an earlier round"))
         self._close(final, own)
