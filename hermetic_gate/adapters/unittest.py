@@ -37,7 +37,7 @@ class UnittestAdapter(PythonAdapter):
         plan, source = self.plan, PLUGIN / "unittests"
         link_plugin(plan.scratch.gate)
         (plan.scratch.gate / _SITE).mkdir()
-        (plan.scratch.gate / _SITE / "sitecustomize.py").symlink_to(source / "site_hook.py")
+        (plan.scratch.gate / _SITE / "sitecustomize").symlink_to(source / "site_hook")
         additions = [
             Addition("PYTHONPATH", str(plan.gate_folder / _SITE), os.pathsep),
             Addition(plugin.UNITTEST_VARIABLE, str(plan.gate_folder), os.pathsep),

@@ -1,4 +1,7 @@
-"""gate's `sitecustomize`. Every Python of the command compiles this, so it is short and has no recent syntax."""
+"""gate's `sitecustomize`. Every Python of the command runs this, so it is short and has no recent syntax.
+
+It is a package so that a link to it leads to its bytecode too.
+"""
 
 import os
 import sys
@@ -35,7 +38,7 @@ class Finder:
                 exec(compile(file.read(), carrier, "exec"), vars(module))
 
 
-folder = os.path.dirname(__file__)
+folder = os.path.dirname(os.path.dirname(__file__))
 carrier = os.path.join(os.path.dirname(folder), "plugin", "unittests", "carrier.py")
 if __name__ == "sitecustomize":
     sys.path[:] = [each for each in sys.path if each != folder]
