@@ -32,16 +32,26 @@ class Lockstep:
     """
 
     def __init__(
-        self, tap: Tap, session: Session, on_write: Callable[[bytes], None], has_set_up: bool = False
+        self,
+        tap: Tap,
+        session: Session,
+        on_write: Callable[[bytes], None],
+        has_set_up: bool = False,
+        find_writer: Callable[[], Child | None] = lambda: None,
     ) -> None:
-        """With `has_set_up`, the process may start children of its own before its first test."""
+        """With `has_set_up`, the process may start children of its own before its first test.
+
+        If the process is a wrapper, `find_writer` gives the one that runs the tests, or None for no change.
+        """
         self.pid = 0
+        self.is_blind = False  # set it if the output is relayed, so that it tells nothing about owners
+        self._find_writer = find_writer
         self._tap = tap
         self._session = session
         self._on_write = on_write
         self._worker, self.first_tag = tap.owners.new_worker()
         self._tag = self.first_tag
-        self._host_pid = 0
+        self._host_pids: list[int] = []  # of the process that was started, and of the writer
         self._source, self.sink = os.pipe2(os.O_DIRECT | os.O_CLOEXEC)
         fcntl.fcntl(self._source, fcntl.F_SETPIPE_SZ, _SLOT)
         os.set_blocking(self._source, False)
@@ -55,7 +65,7 @@ class Lockstep:
             self._plug()
 
     def start(self, child: Child) -> None:
-        self.pid, self._host_pid = child
+        self.pid, self._host_pids = child.pid, [child.host_pid]
         self._tap.owners.worker_pids[self.pid] = self._worker
         self._tap.owners.retag(self._worker, self._tag, self._owner(), 0.0)
         self._watch()
@@ -78,7 +88,13 @@ class Lockstep:
         os.close(self.sink)
         discard_until_closed(self._tap.loop, source)
 
+    def _follow(self) -> None:
+        if (writer := self._find_writer()) and writer.pid != self.pid:
+            self.pid, self._host_pids = writer.pid, [self._host_pids[0], writer.host_pid]
+            self._tap.owners.worker_pids[self.pid] = self._worker
+
     def _step(self) -> None:
+        self._follow()
         last = self._tag
         self._retag()
         self._on_write(os.read(self._source, _SLOT))
@@ -95,8 +111,9 @@ class Lockstep:
     def _retag(self) -> None:
         self._tag += 1
         moment = time.monotonic()
-        with contextlib.suppress(OSError, ValueError):  # it has exited
-            resource.prlimit(self._host_pid, TAG_LIMIT, (self._tag, resource.getrlimit(TAG_LIMIT)[1]))
+        for pid in self._host_pids:
+            with contextlib.suppress(OSError, ValueError):  # it has exited
+                resource.prlimit(pid, TAG_LIMIT, (self._tag, resource.getrlimit(TAG_LIMIT)[1]))
         self._tap.owners.retag(self._worker, self._tag, self._owner(), moment)
 
     def _now_running(self) -> set[Owner]:
@@ -108,7 +125,7 @@ class Lockstep:
         )
 
     def _owner(self) -> Owner:
-        return self._tap.owners.one_of(self._covered)
+        return self._tap.owners.one_of(() if self.is_blind else self._covered)
 
     # The set-up and the first test are only one write apart, so they would share a tag. To tell them
     # apart, gate fills the pipe itself, and changes the tag once it sees the process wait in that write.
@@ -133,6 +150,7 @@ class Lockstep:
 
     def _look(self) -> None:
         assert self._plugged_at is not None
+        self._follow()
         if self._waits_to_write():
             self._retag()
             self._covered = set()
