@@ -187,6 +187,8 @@ class Tracker:
             return []
         worker.test, worker.overdue, worker.spawned = began, None, []
         self._owners.switch(worker.number, began.tag, began.test, began.moment)
+        if began.is_file:
+            return self._enter(worker, "test", now)
         started = events.TestStarted(worker.session, began.test, worker.lane)
         return [Emit(started, began.moment), *self._enter(worker, "test", now)]
 
@@ -248,7 +250,8 @@ class Tracker:
             return [Emit(hang), Interrupt(worker.number, None)]
         worker.overdue = hang
         worker.alarms["kill"] = now + COME_BACK
-        owners = [owner] if (owner := self._owners.tagged(worker.test.tag)) else []
+        owner = self._owners.tagged(worker.test.tag)
+        owners = [owner] if owner and not worker.test.is_file else []  # a file's next test needs its own
         return [Emit(hang), _clear_away(owners), Interrupt(worker.number, f"gate: {hang.message}")]
 
     def _lose(self, worker: Worker, gone: facts.WorkerGone) -> list[Action]:

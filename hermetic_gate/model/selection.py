@@ -68,6 +68,10 @@ class Selection:
         """Whether this round leaves out tests that an earlier one ran."""
         return bool(self._left_out.get(session))
 
+    def left_out(self, session: int) -> frozenset[str]:
+        """The tests whose results from earlier rounds stand."""
+        return frozenset(self._left_out.get(session, ()))
+
     def is_idle(self, session: int) -> bool:
         """Whether it gave its status in an earlier round, and has nothing to run in this one."""
         return session in self._idle

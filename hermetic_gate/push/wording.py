@@ -11,6 +11,7 @@ from hermetic_gate.register.store import NAME as REGISTER
 _FROM_A_COPY = "`gate run --commit HEAD` tests a fresh copy"
 _NARROWED = {
     "option": "{} left tests out because of an earlier run; take it out of the project's options, or clear its cache",
+    "changes": "{} ran only the tests that recent changes bear on; take it out of the project's options",
     "cache": f"tests were left out, and the cache {{}} may be why; {_FROM_A_COPY}",
     "plugin": f"the plugin {{}} left tests out; {_FROM_A_COPY}",
     "stamp": f"make may have skipped tests, because an earlier run left {{}}; {_FROM_A_COPY}",

@@ -9,6 +9,7 @@ from hermetic_gate.observers.diagnosis.snapshot import Process
 from hermetic_gate.observers.diagnosis.waits import Wait, waits_of
 
 _MOST_EXAMINED, _MOST_LINES, _MOST_SENTENCES = 200, 60, 4
+_FIELDS_BEFORE_A_PATH = 7  # in /proc/net/unix
 
 
 class Diagnosis:
@@ -36,6 +37,19 @@ class Diagnosis:
                 )
                 mode = int(flags[1], 8) & os.O_ACCMODE if flags else os.O_RDONLY
                 self._ends.setdefault((f"pipe:[{inode}]", mode), []).append(process.pid)
+            self._note_socket_pairs(process.pid)
+
+    def _note_socket_pairs(self, pid: int) -> None:
+        """Node gives a child one of a pair of sockets for a pipe. /proc names no peer, but the kernel
+        numbers the two in a row, and the child gets the second."""
+        outputs = [inode for fd, inode in self._processes.inodes(pid, "socket") if fd in (1, 2)]
+        if not outputs:
+            return
+        rows = map(str.split, self._processes.read(pid, "net/unix").splitlines())
+        unnamed = {row[-1] for row in rows if len(row) == _FIELDS_BEFORE_A_PATH}
+        for inode in outputs:
+            if unnamed.issuperset((str(inode - 1), str(inode))):
+                self._ends.setdefault((f"socket:[{inode - 1}]", os.O_WRONLY), []).append(pid)
 
     def explanation(self) -> list[str]:
         """The most telling sentence comes first."""
