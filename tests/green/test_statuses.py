@@ -121,6 +121,8 @@ def test_a_quarantine_excuses_the_status_of_a_junit_runner_that_is_the_command(p
     quarantine(project, "a::known")
     command = ["node", "--test", "--test-reporter=junit", "--test-reporter-destination=j.xml"]
     assert project.gate("run", "--junit-from", "j.xml", "--", *command).status == 0
+    project.write("gate.toml", 'adapters = ["pytest"]')
+    assert project.gate("run", "--junit-from", "j.xml", "--", *command).status == 0
 
 
 @pytest.mark.parametrize(("later", "status"), [("False", 1), ("True", 0)])

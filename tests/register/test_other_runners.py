@@ -117,6 +117,13 @@ def test_the_junit_file_of_nodes_test_runner_is_read(project):
     script = "node --test --test-reporter=junit --test-reporter-destination=/tmp/node.xml; true"
     run = project.shell(script, "--junit-from", "/tmp/*.xml")
     outcomes = {"adds": "passed", "skips": "skipped", "fails": "failed", "of none::adds": "xfailed"}
+    assert (run.status, run.outcomes) == (
+        1,
+        {f"sum.test.js::sum::{name}": each for name, each in outcomes.items()},
+    )
+    assert "wrong answer" in run.test("fails")["message"]
+    project.write("gate.toml", 'adapters = ["pytest"]')
+    run = project.shell(script, "--junit-from", "/tmp/*.xml")
     assert (run.status, run.outcomes) == (1, {f"sum::{name}": outcome for name, outcome in outcomes.items()})
     assert "wrong answer" in run.test("fails")["message"]
 

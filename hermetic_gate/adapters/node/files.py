@@ -1,0 +1,115 @@
+"""The files that are running. Each owns what its process starts, and has the time limit of one test at a time."""
+
+import itertools
+import os
+import signal
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from hermetic_gate.adapters import facts
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.calls import Call
+from hermetic_gate.adapters.sessions import Session
+from hermetic_gate.model.owners import Owner
+
+Worker = tuple[int, int]  # a process, and its thread or 0
+
+_STARTED = 22  # the field of /proc/PID/stat, in ticks since the boot
+_TICKS = os.sysconf("SC_CLK_TCK")
+
+
+@dataclass
+class _Running:
+    owner: Owner
+    lane: int
+    tag: int
+    last_beat: float
+    is_overdue: bool = False
+
+
+class Files:
+    def __init__(self, tap: Tap, call: Call) -> None:
+        self.hangs: dict[str, list[str]] = {}  # the diagnoses of each file
+        self.lost: set[str] = set()  # those that never came back from a hang
+        self._tap = tap
+        self._call = call
+        self.idle_tag = tap.owners.new_worker()[1]
+        tap.owners.bind(self.idle_tag, tap.owners.outside)
+        self._tags = itertools.count(self.idle_tag + 1)
+        self._running: dict[Worker, _Running] = {}
+        self._lanes: list[int] = []
+        self._have_left: Counter[str] = Counter()
+
+    def enter(self, session: Session, worker: Worker, file: str, moment: float) -> None:
+        self.leave(worker, retags=False)
+        busy = {each.lane for each in self._running.values()}
+        lane = next((each for each in self._lanes if each not in busy), None)
+        if lane is None:
+            lane = self._tap.owners.new_worker()[0]
+            self._lanes.append(lane)
+        pid, thread = worker
+        running = _Running(Owner(file, lane, is_under_session=True), lane, next(self._tags), moment)
+        self._running[worker] = running
+        self._tap.owners.bind(running.tag, running.owner)
+        name = f"{session.runner} {self._lanes.index(lane) + 1}"
+        self._tap.facts.tell(facts.LaneOpened(lane, session.number, pid, session.runner, name))
+        self.beat(worker, moment)
+        if not thread:
+            self._call.tag(pid, running.tag)
+
+    def beat(self, worker: Worker, moment: float) -> None:
+        if running := self._running.get(worker):
+            running.last_beat, running.is_overdue = moment, False
+            limit = self._tap.policy.settings.limit_of_others
+            self._tap.facts.tell(
+                facts.Began(running.lane, running.owner.name, running.tag, moment, limit, is_file=True)
+            )
+
+    def leave(self, worker: Worker, retags: bool = True) -> None:
+        """The worker says so itself."""
+        if worker in self._running:
+            self._have_left[self._running[worker].owner.name] += 1
+            self._close(worker, retags)
+
+    def done(self, file: str) -> None:
+        """The runner says so, and does not say which worker had it: several projects may run one file."""
+        if self._have_left[file]:
+            self._have_left[file] -= 1
+            return
+        worker = next((key for key, each in self._running.items() if each.owner.name == file), None)
+        if worker:
+            self._close(worker, retags=True)
+
+    def close_all(self) -> None:
+        for worker in list(self._running):
+            self._close(worker, retags=False)
+        self._have_left.clear()
+
+    def interrupt(self, lane: int, message: str) -> None:
+        """End what the overdue test has started. If that does not free it, its process is killed."""
+        for (pid, _), running in self._running.items():
+            if running.lane == lane:
+                running.is_overdue = True
+                self.hangs.setdefault(running.owner.name, []).append(message.removeprefix("gate: "))
+                self._kill(running.owner, but=pid, since=running.last_beat)
+
+    def _close(self, worker: Worker, retags: bool) -> None:
+        running, now = self._running.pop(worker), time.monotonic()
+        pid, thread = worker
+        if running.is_overdue and self._tap.processes.has_ended(pid):
+            self.lost.add(running.owner.name)
+            running.owner.is_excused = True
+            self._kill(running.owner, but=pid, since=0)
+        elif retags and not thread:
+            self._call.tag(pid, self.idle_tag)
+        self._tap.owners.end(running.owner, now)
+        self._tap.facts.tell(facts.Settling(running.lane, lambda: None))
+        self._tap.facts.tell(facts.WorkerGone(running.lane, now))
+
+    def _kill(self, owner: Owner, but: int, since: float) -> None:
+        processes = self._tap.processes
+        first_tick = int((since + time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic()) * _TICKS)
+        owned = processes.owned_by(lambda each: each is owner)
+        pids = [pid for pid in owned if pid != but and (processes.stat(pid, _STARTED) or 0) >= first_tick]
+        self._tap.signal(pids, signal.SIGKILL)

@@ -1,0 +1,65 @@
+"""The results of one file, in the shape that all three runners' reports are given."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from hermetic_gate.model import events
+from hermetic_gate.model.terms import Cause, Outcome
+
+_LONGEST_MESSAGE = 1000
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
+
+
+class Result(NamedTuple):
+    """An `error` is no test's failure: it is of a file or a suite."""
+
+    file: str
+    names: Sequence[str]  # of the suites around it, and its own; none for the file itself
+    outcome: Outcome | Literal["deselected", "unreached"]
+    seconds: float = 0.0
+    detail: str = ""
+    alias: str = ""  # the id that its runner's JUnit file gives
+    retries: int = 0  # by the runner itself
+    project: str = ""
+    cause: Cause | Literal[""] = ""
+    has_subtests: bool = False
+    through_subtests: bool = False
+
+
+class Ids:
+    """Namesakes in one file are numbered in their order, so that one's pass is never taken for another's retry."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def next_for(self, file: str, result: Result) -> str:
+        name = "::".join([file, *result.names])
+        if not result.names:
+            return name
+        if result.project:
+            name += f"[{result.project}]"
+        self._seen[name] += 1
+        return name if self._seen[name] == 1 else f"{name} ({self._seen[name]})"
+
+
+def attempts_of(test: str, result: Result, outcome: Outcome) -> Iterator[events.TestFinished]:
+    detail = _COLOURS.sub("", result.detail).strip()
+    message = detail.partition("\n")[0][:_LONGEST_MESSAGE]
+    for _ in range(result.retries):
+        yield events.TestFinished(0, test, "failed", 0.0, message, detail, retried=True)
+    if outcome == "passed":
+        message = detail = ""
+    if outcome in ("skipped", "xfailed"):
+        message, detail = message or "skipped", ""
+    yield events.TestFinished(
+        0,
+        test,
+        outcome,
+        result.seconds,
+        message,
+        detail,
+        result.cause,
+        through_subtests=result.through_subtests,
+    )

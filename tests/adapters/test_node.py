@@ -1,0 +1,239 @@
+"""`node --test`, jest and vitest, on the real runners."""
+
+import re
+
+import pytest
+from adapters.planted_node import COMMANDS, plant_jest, plant_node, plant_vitest, write_suite
+from harness import as_user, need
+from harness.tools import RUNNERS, need_installed
+
+FAILS = 'test("known", () => { throw new Error("no") });'
+CLEAN = """
+    test("works", () => {
+        if (/gate/.test(process.env.NODE_OPTIONS + process.execArgv.filter((each) => each.endsWith(".cjs") && !/vitest/.test(each)))) throw 1;
+        fs.appendFileSync("ran", "w");
+    });
+"""
+FLAKES = 'test("flakes", () => { if (!fs.existsSync("seen")) { fs.writeFileSync("seen", ""); throw new Error("first") } });'
+
+
+def use_new_node(project):
+    project.env["PATH"] = f"{need_installed(RUNNERS / 'bin/node').parent}:{project.env['PATH']}"
+
+
+def quarantine(project, *selectors):
+    for selector in selectors:
+        project.check("gate", "register", "quarantine", selector, "--note", "known")
+
+
+def gaps(run):
+    return {(gap["id"], gap["cause"]) for gap in run.result["unconfirmed"]}
+
+
+def check_planted(project, planted, command):
+    run = project.shell(f"cd {planted.folder} && {command}", "--test-timeout", "4")
+    strays = {("stray", owner, line) for line, owner in planted.strays.items()}
+    assert run.named() == {*strays, ("network", *planted.dial)}
+    others = {test: outcome for test, outcome in run.outcomes.items() if outcome != "passed"}
+    assert others == {planted.hang: "timed-out", planted.skip: "skipped"}
+    assert (run.status, len(run.outcomes)) == (1, planted.tests)
+    assert "the test is reading a pipe that `sleep 600`" in run.test("hangs")["message"]
+
+
+def test_each_stray_and_dial_has_its_file_and_a_hang_its_test_and_holder(project):
+    planted = plant_node(project, strays=9)
+    check_planted(project, planted, "node --test --test-concurrency=2")
+
+
+@as_user
+@pytest.mark.parametrize(
+    ("plant", "command"),
+    [
+        (plant_jest, COMMANDS["jest"]),
+        (plant_jest, "node_modules/.bin/jest --maxWorkers=2"),
+        (plant_vitest, f"{COMMANDS['vitest']} --no-isolate"),
+    ],
+)
+def test_a_process_that_runs_several_files_has_one_owner_after_another(project, plant, command):
+    check_planted(project, plant(project, strays=6), command)
+
+
+@as_user
+@pytest.mark.parametrize("runner", COMMANDS)
+def test_a_file_that_spins_is_ended_and_one_of_many_quick_tests_is_not(project, runner):
+    quick = 'for (let n = 0; n < 8; n++) test("quick " + n, () => { cp.execSync("sleep 0.5") });'
+    spins = 'test("spins", () => { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0) });'
+    write_suite(project, runner, {"a": spins + " " * 200, "b": quick})  # the larger file goes first
+    run = project.shell(COMMANDS[runner], "--test-timeout", "3")
+    assert (run.status, run.outcomes["a.test.js"]) == (1, "timed-out")
+    assert [run.outcomes[f"b.test.js::quick {number}"] for number in range(8)] == ["passed"] * 8
+
+
+@as_user
+@pytest.mark.parametrize("runner", ["node", "node 24", "jest", "vitest"])
+def test_skips_are_gaps_a_quarantine_lets_the_script_go_on_and_a_retry_runs_one_file(project, runner):
+    if runner == "node 24":
+        use_new_node(project)
+        runner = "node"
+    skips = 'test.skip("skips", () => {}); test.todo("later");'
+    write_suite(project, runner, {"a": CLEAN + skips, "b": f'test("works", () => {{}}); {FAILS} {FLAKES}'})
+    quarantine(project, "b.test.js::known")
+    run = project.shell(f"{COMMANDS[runner]} && touch went-on", "--retries", "1")
+    assert run.outcomes == {
+        "a.test.js::works": "passed",
+        "a.test.js::skips": "skipped",
+        "a.test.js::later": "skipped",
+        "b.test.js::works": "passed",
+        "b.test.js::known": "failed",
+        "b.test.js::flakes": "flaky",
+    }
+    assert gaps(run) == {
+        ("a.test.js::skips", "skipped"),
+        ("a.test.js::later", "skipped"),
+        ("b.test.js::known", "quarantined"),
+        ("b.test.js::flakes", "flaky"),
+    }
+    assert (run.status, (project.root / "ran").read_text()) == (3, "w")
+    assert (project.root / "went-on").exists()
+
+
+@as_user
+@pytest.mark.parametrize("is_new", [False, True])
+def test_node_prints_what_it_does_outside_however_it_is_started(project, is_new):
+    if is_new:
+        use_new_node(project)
+    write_suite(project, "node", {"a": CLEAN, "b": 'describe("s", () => test("works", () => {}));'})
+    project.write("package.json", '{"scripts": {"test": "NODE_OPTIONS=--no-warnings node --test"}}')
+    script = "npm test --silent" if is_new else f"{need('node')} --test --experimental-test-coverage"
+    inside, outside = project.shell(script), project.run("sh", "-c", script, env={"CI": "true"})
+    assert (inside.status, len(inside.outcomes)) == (0, 2)
+    assert re.sub(r"[\d.]{3,}", "", inside.stdout) == re.sub(r"[\d.]{3,}", "", outside.stdout)
+
+
+@as_user
+def test_nodes_old_ids_match_and_nothing_is_counted_twice(project):
+    suite = f'describe("s", () => {{ {FAILS} }}); describe("empty", () => {{}});'
+    write_suite(project, "node", {"a": f'test("works", () => {{}}); {FAILS}', "b": CLEAN + suite})
+    quarantine(project, "test::known", "s::known")
+    reporters = "--test-reporter=dot --test-reporter=junit"
+    destinations = "--test-reporter-destination=stdout --test-reporter-destination=j.xml"
+    run = project.shell(f"node --test {reporters} {destinations} && true", "--junit-from", "j.xml")
+    ids = {"a.test.js::works", "a.test.js::known", "b.test.js::works", "b.test.js::s::known"}
+    assert (run.status, set(run.outcomes)) == (0, ids)
+    assert "Warning" not in run.stderr
+
+
+NO_TESTS_FAULT = {
+    "node: a hook": ("node", "after(() => { throw 1 });", {}),
+    "node: a late error": ("node", 'test("late", () => { setTimeout(() => { throw 1 }, 50) });', {}),
+    "jest: a threshold": (
+        "jest",
+        'require("./part.js");',
+        {"collectCoverage": True, "coverageProvider": "v8", "coverageThreshold": {"global": {"lines": 100}}},
+    ),
+    "jest: a teardown": ("jest", "", {"globalTeardown": "./teardown.js", "forceExit": True}),
+    "jest: a reporter": ("jest", "", {"reporters": [["./reporter.js", {"complaint": "no"}]]}),
+    "vitest: an unhandled error": (
+        "vitest",
+        'test("late", async () => { Promise.reject(new Error("x")); await new Promise((r) => setTimeout(r, 50)) });',
+        {},
+    ),
+}
+
+
+@as_user
+@pytest.mark.parametrize(("runner", "more", "config"), NO_TESTS_FAULT.values(), ids=NO_TESTS_FAULT)
+def test_a_quarantine_does_not_excuse_what_is_no_tests_failure(project, runner, more, config):
+    write_suite(project, runner, {"a": FAILS + more}, **config)
+    project.write("part.js", "exports.unused = () => {\n  return 1;\n};\n")
+    project.write("teardown.js", 'module.exports = () => { throw new Error("no") }')
+    project.write(
+        "reporter.js",
+        "module.exports = class { constructor(_, own) { this.getLastError = () => own.complaint } }",
+    )
+    quarantine(project, "a.test.js::known")
+    run = project.shell(f"{COMMANDS[runner]} | cat")
+    assert (run.status, run.outcomes["a.test.js::known"]) == (1, "failed")
+
+
+@as_user
+def test_a_jest_file_that_fails_to_load_is_not_hidden_by_a_quarantine(project):
+    write_suite(project, "jest", {"a": FAILS, "b": 'require("./absent")'})
+    quarantine(project, "a.test.js::known")
+    run = project.shell(COMMANDS["jest"])
+    assert (run.status, run.outcomes) == (1, {"a.test.js::known": "failed", "b.test.js": "error"})
+
+
+@as_user
+def test_an_obsolete_snapshot_is_not_hidden_by_a_quarantine(project):
+    write_suite(project, "vitest", {"a": FAILS + 'test("s", () => expect(1).toMatchSnapshot());'})
+    project.write("__snapshots__/a.test.js.snap", "exports[`s 1`] = `1`;\nexports[`gone 1`] = `1`;\n")
+    quarantine(project, "a.test.js::known")
+    run = project.shell(f"CI=true {COMMANDS['vitest']}")
+    assert (run.status, run.outcomes["a.test.js"]) == (1, "error")
+
+
+@as_user
+@pytest.mark.parametrize(("runner", "old_id"), [("jest", "undefined::known"), ("vitest", "a.test.js::known")])
+def test_bail_hides_nothing_behind_a_quarantine_and_the_runners_retry_is_flaky(project, runner, old_id):
+    retries = "jest.retryTimes(1);" if runner == "jest" else ""
+    focused = 'test.only("focused", () => {}); test("other", () => {});'
+    config = {"reporters": ["default", ["./reporter.mjs", {"file": "own"}]], "bail": 1}
+    if runner == "vitest":
+        config["retry"] = 1
+    write_suite(project, runner, {"a": FAILS + " " * 400, "b": retries + FLAKES, "c": focused}, **config)
+    project.write(
+        "reporter.mjs",
+        """
+        import { writeFileSync } from "node:fs";
+        export default class { constructor(first, second = first) { writeFileSync(second.file, "") } }
+        """,
+    )
+    quarantine(project, old_id)
+    run = project.shell(COMMANDS[runner])
+    assert gaps(run) == {
+        ("a.test.js::known", "quarantined"),
+        ("b.test.js::flakes", "flaky"),
+        ("c.test.js::other", "skipped"),
+    }
+    assert (run.status, (project.root / "own").exists()) == (3, True)
+    assert re.search(r"Tests:? .*1 failed", run.stdout + run.stderr)
+
+
+@as_user
+def test_a_runner_that_runs_no_test_or_quits_early_is_a_gap_and_a_listing_is_not(project):
+    quits = 'test("a", () => { process.exit(0) }); test("b", () => {});'
+    write_suite(project, "node", {"a": CLEAN, "quits": quits}, "node")
+    write_suite(project, "jest", {"a": CLEAN}, "jest")
+    write_suite(project, "vitest", {"a": CLEAN}, "vitest")
+    run = project.shell(f"""
+        cd node && node --test --test-name-pattern=typo a.test.js && node --test quits.test.js &&
+        cd ../jest && {COMMANDS["jest"]} -t typo &&
+        cd ../vitest && {COMMANDS["vitest"]} typo --passWithNoTests
+    """)
+    assert (run.status, gaps(run)) == (
+        3,
+        {*((runner, "no-tests") for runner in COMMANDS), ("node/quits.test.js", "not-run")},
+    )
+    assert project.shell(f"cd jest && {COMMANDS['jest']} --listTests && node -e 1").status == 0
+
+
+@as_user
+def test_a_runner_that_a_test_starts_reports_nothing(project):
+    write_suite(project, "node", {"fixture": FAILS})
+    run = project.pytest(
+        "import subprocess\ndef test_it(): assert subprocess.run(['node', '--test']).returncode == 1"
+    )
+    assert (run.status, run.outcomes) == (0, {"test_it.py::test_it": "passed"})
+
+
+@as_user
+def test_a_run_of_changed_files_only_is_no_proof(project):
+    write_suite(project, "jest", {"a": 'test("works", () => {});'})
+    project.write(".gitignore", "node_modules\n")
+    project.write("gate.toml", 'command = ["node_modules/.bin/jest", "--lastCommit"]')
+    project.make_repository()
+    project.write("a.test.js", 'test("works too", () => {});')
+    project.git("commit", "--all", "--message=Change")
+    run = project.gate("run")
+    assert (run.status, "only the tests that recent changes bear on" in run.stderr) == (0, True)
