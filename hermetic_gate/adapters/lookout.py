@@ -19,6 +19,7 @@ class Lookout:
         self._patterns = patterns
         self._attached: set[tuple[str, int]] = set()
         self._seen: dict[tuple[str, int], list[int]] = {}  # each with the processes above it
+        self._commands: dict[int, list[str]] = {}  # of those seen
         self._timer = loop.after(_PERIOD, self._look)
 
     def attached(self, runner: str, pid: int) -> None:
@@ -29,20 +30,25 @@ class Lookout:
         self._timer.cancel()
 
     def missed(self) -> set[str]:
-        return {
-            runner
-            for (runner, _), lineage in self._seen.items()
-            if self._attached.isdisjoint((runner, pid) for pid in lineage)
-        }
+        return {runner for runner in self._patterns if self.missed_commands(runner)}
+
+    def missed_commands(self, runner: str) -> list[list[str]]:
+        return [
+            self._commands[pid]
+            for (name, pid), lineage in self._seen.items()
+            if name == runner and self._attached.isdisjoint((runner, each) for each in lineage)
+        ]
 
     def _look(self) -> None:
         processes, began = self._processes, time.thread_time()
         for pid in processes.pids():
-            line = " ".join(processes.argv(pid))
+            argv = processes.argv(pid)
+            line = " ".join(argv)
             for runner, pattern in self._patterns.items():
                 if (runner, pid) not in self._seen and re.match(pattern, line):
                     lineage = list(processes.lineage(pid))
                     # If it has gone meanwhile, its owner and its parents could not be read.
                     if not is_part_of_a_test(processes, pid) and processes.argv(pid):
                         self._seen[runner, pid] = lineage
+                        self._commands[pid] = argv
         self._timer = self._loop.after(max(_PERIOD, (time.thread_time() - began) * 40), self._look)

@@ -88,7 +88,7 @@ class Session:
         if test not in self._owners:
             self._owners[test] = Owner(test, is_under_session=True)
         owner = self._owners[test]
-        owner.worker, owner.ended = lane, None
+        owner.worker, owner.ended, owner.runner = lane, None, self.runner
         self._tap.owners.bind(tag, owner)
         self._running[test] = _Running(lane, pid, owner)
         name = f"{self.runner} {self._lanes.index(lane) + 1}"

@@ -15,11 +15,12 @@ _TAGS_OF_A_WORKER = 26  # bits
 
 
 class Owner:
-    __slots__ = ("candidates", "ended", "is_excused", "is_under_session", "name", "worker")
+    __slots__ = ("candidates", "ended", "is_excused", "is_under_session", "name", "runner", "worker")
 
     def __init__(self, name: str, worker: int | None = None, is_under_session: bool = False) -> None:
         self.name = name
         self.worker = worker
+        self.runner = ""  # of a test that is not pytest's
         self.is_under_session = (
             is_under_session  # a rule for `session` covers it, as it does all but pytest's
         )

@@ -35,6 +35,8 @@ class Tally:
         if status is None:
             reason = self._policy.tolerates(category, caller)
             status, facts["reason"] = VIOLATION if reason is None else TOLERATED, reason
+        if caller.owner:
+            facts["runner"] = max(each.runner for each in caller.owner.possible)
         facts = {
             name: value
             for name, value in (facts | {"location": caller.location}).items()

@@ -20,6 +20,7 @@ from hermetic_gate.register import store
 
 _MOST_NAMED = 10  # files of one top folder; more are one note
 _MOST_WRITES = 10_000
+_GO_TELEMETRY = ".config/go/telemetry/"  # every start of go counts itself there
 _CLOCK_TICK = 0.004  # a file's time may be this much before the write
 
 Stamps = dict[str, tuple[int, int, int] | None]
@@ -67,6 +68,7 @@ class Leftovers:
         """A commit's copy is thrown away, so what was left there concerns no one."""
         query = StatusQuery(self._tree) if self._before else None
         written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
+        written = [path for path in written if not path.startswith(_GO_TELEMETRY)]
         self._note(self._home, self._home_inside, "~/", written, "home")
         after = query.answer() if query else None
         if self._before and after:

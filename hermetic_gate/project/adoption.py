@@ -75,7 +75,7 @@ def guess(root: Path) -> Guess:
         ] * is_package
         return Guess(["pytest"], [f"python -m pip install {' '.join(targets)}"] if targets else [])
     if has("go.mod"):
-        return Guess(["go", "test", "-json", "-count=1", "./..."], ["go mod download"])
+        return Guess(["go", "test", "./..."], ["go mod download"])
     if has("Cargo.toml"):
         return Guess(["cargo", "test", "--offline"], ["cargo fetch"])
     if has("package.json"):

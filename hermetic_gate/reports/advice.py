@@ -7,17 +7,34 @@ from typing import NamedTuple
 from hermetic_gate.model import destinations
 from hermetic_gate.model.events import Found
 from hermetic_gate.model.findings import GRANTED, NOTE
+from hermetic_gate.model.owners import SESSION
 from hermetic_gate.model.policy import program_of
 from hermetic_gate.model.tally import OTHERS
 
 _FIXES = {
     "dns": "Fake the service",
     "network": "Fake the service",
+    "stray": "Stop it and wait for it before the test ends",
+    "fs": "Keep to a temporary folder",
+    "exec": "Fake it or declare it (--require tool:NAME)",
+    "rand": "Pass the program a seed",
+    "clock": "Pass the program its time",
+}
+_FIXES_IN_PYTEST = {
     "stray": "Stop it and wait for it before the test ends (gate_spawn does)",
     "fs": "Keep to tmp_path",
     "exec": "Fake it (gate_fake) or declare it (--require tool:NAME)",
-    "rand": "Pass the program a seed",
-    "clock": "Pass the program its time",
+}
+# By the first word of the runner's name.
+_WHERE_TO_STOP_A_CHILD = {
+    "go": "Kill and Wait in t.Cleanup",
+    "cargo": "kill() and wait() in a Drop guard",
+    "nextest": "kill() and wait() in a Drop guard",
+    "unittest": "kill() and wait() through addCleanup",
+    "bats": "kill and wait in teardown",
+    "node": "kill() it in t.after and await its exit",
+    "vitest": "kill() it in afterEach and await its exit",
+    "jest": "kill() it in afterEach and await its exit",
 }
 _FILE_CHANGES = {
     "changed": "changed the tracked file {}",
@@ -76,7 +93,7 @@ def what(found: Found) -> str:
 
 def remedy(found: Found) -> Remedy:
     selector = found.owner or next(iter(found.candidates), "*")
-    fix = _FIXES.get(found.category, "Fix it")
+    fix = _fix(found)
     is_tcp = found.facts.get("protocol", "tcp") == "tcp"
     if is_tcp and (destination := _destination(found)):
         key, rule = "allow-egress", f"{selector}={destination}"
@@ -89,6 +106,16 @@ def remedy(found: Found) -> Remedy:
         fix += " (--seed then makes it repeat)" if found.category == "rand" else ""
     quoted = shlex.quote(rule) if "'" in rule else f"'{rule}'"
     return Remedy(fix, f"--{key} {quoted}", f"{key} = [{json.dumps(rule, ensure_ascii=False)}]")
+
+
+def _fix(found: Found) -> str:
+    runner, fix = str(found.facts.get("runner", "")), _FIXES.get(found.category, "Fix it")
+    if found.owner == SESSION and found.category == "stray":
+        return "Stop it and wait for it before the command ends"
+    if not runner and found.owner != SESSION:
+        return _FIXES_IN_PYTEST.get(found.category, fix)
+    where = _WHERE_TO_STOP_A_CHILD.get(runner.partition(" ")[0])
+    return f"{fix} ({where})" if where and found.category == "stray" else fix
 
 
 def _destination(found: Found) -> str | None:

@@ -17,7 +17,7 @@ def test_flake():
     assert not is_first
     assert os.path.exists("tried")
 """
-GO_TEST = "go test -json -count=1 ./..."
+GO_TEST = "go test -json -count=1 -vet=off ./..."
 
 
 def register(project, *entries):
@@ -52,16 +52,25 @@ def junit(cases="<testcase classname='a' name='known'><failure/></testcase>", co
     return f"<testsuite name='a' {counts}>{cases}</testsuite>"
 
 
-def test_a_quarantined_go_test_excuses_only_the_status_of_go_test_itself(project):
+def test_the_step_after_a_quarantined_go_test_runs(project):
     go_tests(project, TestKnown="t.Fail()")
-    project.write("Makefile", f"check: unit lint\nunit: ; {GO_TEST}\nlint: ; false")
-    project.write("gate.toml", f'command = "{GO_TEST} && false"')
+    project.write("Makefile", f"check: unit lint\nunit: ; {GO_TEST}\nlint: ; $(LINT)")
+    quarantine(project, "x::TestKnown")
+    assert project.gate("run", "--", "make", "LINT=false").status == 1
+    assert project.gate("run", "--", "make", "LINT=true").status == 0
+
+
+def test_a_quarantine_excuses_only_the_own_status_of_a_go_that_the_shim_does_not_reach(project):
+    go_tests(project, TestKnown="t.Fail()")
+    go_test = f"{need('go').parent}/{GO_TEST}"
+    project.write("Makefile", f"check: unit lint\nunit: ; {go_test}\nlint: ; false")
+    project.write("gate.toml", f'command = "{go_test} && false"')
     quarantine(project, "x::TestKnown")
     project.make_repository()
     for run in (
         project.gate("run"),
         project.gate("run", "--", "make"),
-        project.shell(f"exec {GO_TEST} -failfast"),
+        project.shell(f"exec {go_test} -failfast"),
     ):
         assert (run.status, open_gaps(run), run.result["proof"]) == (
             3,
@@ -69,7 +78,7 @@ def test_a_quarantined_go_test_excuses_only_the_status_of_go_test_itself(project
             False,
         )
         assert "later steps" in run.stderr
-    assert project.gate("run", "--", *GO_TEST.split()).status == 0
+    assert project.gate("run", "--", *go_test.split()).status == 0
 
 
 def test_an_unexplained_status_is_accepted_only_by_name_and_for_that_command_and_status(project):

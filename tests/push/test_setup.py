@@ -49,7 +49,7 @@ def test_setup_stops_at_the_first_failure(clone, project, command, status):
     [
         (["uv.lock"], "uv run pytest", ["uv sync"]),
         (["tests/test_it.py", "requirements.txt"], "pytest", ["python -m pip install -r requirements.txt"]),
-        (["go.mod"], "go test -json -count=1 ./...", ["go mod download"]),
+        (["go.mod"], "go test ./...", ["go mod download"]),
         (["Cargo.toml"], "cargo test --offline", ["cargo fetch"]),
         (["package.json", "package-lock.json"], "npm test", ["npm ci"]),
         (["pom.xml"], "mvn --offline test", ["mvn dependency:go-offline"]),

@@ -1,4 +1,4 @@
-"""Results from `go test` and from JUnit files feed the same verdict."""
+"""Results from the output of a go that the shim does not reach and from JUnit files feed the same verdict."""
 
 import os
 
@@ -39,16 +39,17 @@ DIALECTS = {
 
 
 def test_go_test_is_read_from_its_output_and_its_cache_is_no_proof(project):
-    need("go")
+    go = need("go")
     project.write("go.mod", "module example.test/demo\ngo 1.18\n")
     for file in (project.write("demo_test.go", GO_TESTS), project.root / "go.mod"):
         os.utime(file, (0, 0))  # go caches no result that rests on a file this new
-    command = ["go", "test", "-json", "./..."]
+    command = [go, "test", "-json", "./..."]
     project.check(*command)
     project.check("go", "test", "./...")
     cached = project.gate("run", "--", *command)
     assert (cached.status, {gap["cause"] for gap in cached.result["unconfirmed"]}) == (3, {"cached"})
-    assert project.gate("run", "--", "go", "test", "./...").status == 3
+    assert project.gate("run", "--", go, "test", "./...").status == 3
+    assert project.gate("run", "--", "go", "test", "./...").status == 0  # the shim lets no cache answer
     assert project.gate("run", "--", *command, "-count=1").status == 0
 
     project.write("more_test.go", MORE_GO_TESTS)
@@ -68,7 +69,8 @@ def test_go_test_is_read_from_its_output_and_its_cache_is_no_proof(project):
     assert project.gate("run", "--", *command).status == 0
 
 
-GO_TEST = ["go", "test", "-json", "-count=1", "./..."]
+def go_test(project):
+    return project.gate("run", "--", need("go"), "test", "-json", "-count=1", "-vet=off", "./...")
 
 
 def go_package(project, name, *bodies):
@@ -82,18 +84,18 @@ def test_a_quarantine_does_not_excuse_a_go_package_that_does_not_build(project):
     go_package(project, "known", 'print("no newline")', "t.Fail()")
     go_package(project, "broken", "undefined()")
     outcomes = {"known::Test0": "passed", "known::Test1": "failed", "broken": "error"}
-    run = project.gate("run", "--", *GO_TEST)
+    run = go_test(project)
     assert run.outcomes == {f"example.test/demo/{name}": outcome for name, outcome in outcomes.items()}
     assert run.result["unconfirmed"] == []
     project.check("gate", "register", "quarantine", "Test1", "--note", "known")
-    assert project.gate("run", "--", *GO_TEST).status == 1
+    assert go_test(project).status == 1
 
 
 def test_a_quarantined_go_panic_leaves_the_rest_of_its_package_unconfirmed(project):
     go_package(project, "known", 'panic("known")', "t.Fail()")
-    project.gate("run", "--", *GO_TEST)
+    go_test(project)
     project.check("gate", "register", "quarantine", "Test0", "--note", "known")
-    run = project.gate("run", "--", *GO_TEST)
+    run = go_test(project)
     gaps = [(gap["id"], gap["cause"]) for gap in run.result["unconfirmed"] if not gap["accepted"]]
     assert (run.status, gaps) == (3, [("example.test/demo/known", "not-run")])
 

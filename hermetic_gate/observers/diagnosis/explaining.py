@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from hermetic_gate.jail.processes import Processes
 from hermetic_gate.observers.diagnosis.snapshot import Process
-from hermetic_gate.observers.diagnosis.waits import Wait, waits_of
+from hermetic_gate.observers.diagnosis.waits import Wait, access_mode, waits_of
 
 _MOST_EXAMINED, _MOST_LINES, _MOST_SENTENCES = 200, 60, 4
 _FIELDS_BEFORE_A_PATH = 7  # in /proc/net/unix
@@ -32,10 +32,7 @@ class Diagnosis:
         self._ends: dict[tuple[str, int], list[int]] = {}  # who holds each end of each pipe
         for process in everyone[: _MOST_EXAMINED * 5]:
             for fd, inode in processes.inodes(process.pid, "pipe"):
-                flags = re.search(
-                    r"^flags:\s*(\d+)", processes.read(process.pid, f"fdinfo/{fd}"), re.MULTILINE
-                )
-                mode = int(flags[1], 8) & os.O_ACCMODE if flags else os.O_RDONLY
+                mode = access_mode(processes, process.pid, fd)
                 self._ends.setdefault((f"pipe:[{inode}]", mode), []).append(process.pid)
             self._note_socket_pairs(process.pid)
 

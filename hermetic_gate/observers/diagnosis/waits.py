@@ -13,6 +13,7 @@ from hermetic_gate.linux import syscalls
 _MOST_THREADS, _MOST_DESCRIPTORS = 64, 1024
 _READS = ("read", "readv", "recvfrom", "recvmsg")
 _WRITES = ("write", "writev", "sendto", "sendmsg")
+_IMPOSSIBLE = {os.O_RDONLY: select.POLLOUT, os.O_WRONLY: select.POLLIN}  # by access mode
 _DOING = {
     **dict.fromkeys(("wait4", "waitid"), "waiting for a child"),
     **dict.fromkeys(("nanosleep", "clock_nanosleep"), "sleeping"),
@@ -35,6 +36,11 @@ def waits_of(processes: Processes, pid: int) -> list[Wait]:
     """The main thread's comes first."""
     threads = sorted(map(int, processes.names_in(pid, "task")), key=lambda thread: (thread != pid, thread))
     return [_wait(processes, pid, thread) for thread in threads[:_MOST_THREADS]]
+
+
+def access_mode(processes: Processes, pid: int, fd: int) -> int:
+    flags = re.search(r"^flags:\s*(\d+)", processes.read(pid, f"fdinfo/{fd}"), re.MULTILINE)
+    return int(flags[1], 8) & os.O_ACCMODE if flags else os.O_RDONLY
 
 
 def _wait(processes: Processes, pid: int, thread: int) -> Wait:
@@ -63,7 +69,9 @@ def _wait(processes: Processes, pid: int, thread: int) -> Wait:
 def _watched(processes: Processes, pid: int, call: str, arguments: list[int]) -> list[tuple[int, int]]:
     if call.startswith("epoll"):
         rows = re.findall(r"tfd:\s*(\d+) events:\s*(\w+)", processes.read(pid, f"fdinfo/{arguments[0]}"))
-        return [(int(fd), int(mask, 16)) for fd, mask in rows[:_MOST_DESCRIPTORS]]
+        # Go registers every descriptor in both directions.
+        masks = [(int(fd), int(mask, 16)) for fd, mask in rows[:_MOST_DESCRIPTORS]]
+        return [(fd, mask & ~_IMPOSSIBLE.get(access_mode(processes, pid, fd), 0)) for fd, mask in masks]
     with contextlib.suppress(OSError, struct.error), open(f"{processes.root}/{pid}/mem", "rb") as memory:
         if "poll" in call:
             table = os.pread(memory.fileno(), 8 * min(arguments[1], _MOST_DESCRIPTORS), arguments[0])

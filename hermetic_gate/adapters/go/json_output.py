@@ -2,18 +2,14 @@
 
 import contextlib
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from hermetic_gate.adapters.base import Adapter, Tap
 from hermetic_gate.model import events
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.terms import Outcome
 
-_SIGNS = (b'"Action":"', b"\t(cached)", b" failed]")
-_STOPS_EARLY = re.compile(r"(^|\s)--?(test\.)?failfast(=true)?(\s|$)")
 _CACHED = re.compile(r"ok\s+(\S+)\t\(cached\)")
 _NOT_BUILT = re.compile(r"FAIL\t(\S+) \[((build|setup) failed)\]")  # before Go 1.24 this is not JSON
 # Before Go 1.20, the end of a test is no event if the test's last line had no newline.
@@ -23,44 +19,6 @@ _PLACE = re.compile(r"^\S+\.go:\d+: ")
 _OUTCOMES: dict[str, Outcome] = {"pass": "passed", "bench": "passed", "fail": "failed", "skip": "skipped"}
 _MOST_LINES = 200
 _FROM_THE_CACHE = "go test answered from its cache, so it did not run in this jail; pass -count=1"
-
-
-class GoAdapter(Adapter):
-    def attach(self, tap: Tap) -> None:
-        super().attach(tap)
-        self._tests = GoTests()
-        tap.lines.listen(_SIGNS, self._hear)
-
-    def finish(self, is_cut_short: bool) -> None:
-        ledger = self.tap.ledger
-        unfinished: Outcome = "crashed"
-        if is_cut_short:
-            unfinished = "timed-out" if ledger.timed_out else "not-run"
-        known = {
-            test for each in ledger.sessions.values() for test, attempts in each.attempts.items() if attempts
-        }
-        # A later round finds the tests that have passed in Go's cache.
-        tests = [
-            each for each in self._tests.results(unfinished) if each.cause != "cached" or each.id not in known
-        ]
-        if self._tests.has_results and (tests or not ledger.sessions):
-            is_command = is_go_test(self.plan.command, self.plan.environ.get("GOFLAGS", ""))
-            self.record_session("go test", tests, [1], is_command)
-        for gap in self._tests.gaps():
-            if not gap.filled or gap._replace(filled=False) in ledger.unconfirmed:
-                self.tap.record(gap)
-
-    def _hear(self, lines: list[bytes]) -> None:
-        if not self.tap.owners.worker_pids:  # or else another runner's test has printed them
-            self._tests.feed(lines)
-
-
-def is_go_test(command: Sequence[str], flags: str) -> bool:
-    """One that runs all its tests, whatever fails."""
-    program, *arguments = command
-    words = arguments[2:] if arguments[:1] == ["-C"] else arguments
-    is_runner = os.path.basename(program) == "go" and words[:1] == ["test"]
-    return is_runner and not _STOPS_EARLY.search(" ".join((*arguments, flags)))
 
 
 class _Package:
@@ -88,6 +46,17 @@ class GoTests:
                 self._cached_without_json.append(cached[1])
             elif broken := _NOT_BUILT.match(line.decode(errors="replace")):
                 self._not_built[broken[1]] = broken[2]
+
+    def forget(self, packages: Iterable[str]) -> None:
+        for name in packages:
+            self._packages.pop(name, None)
+            self._not_built.pop(name, None)
+        # What else a followed go could not build, such as a dependency, has no verdict and no test.
+        self._packages = {
+            name: each
+            for name, each in self._packages.items()
+            if each.verdict or each.endings or each.running
+        }
 
     @property
     def has_results(self) -> bool:

@@ -1,0 +1,3 @@
+module example.test/deploy
+
+go 1.19

@@ -1,0 +1,145 @@
+"""The driver behind the shim: one `go test`, which is one session."""
+
+import json
+import os
+import re
+from typing import TYPE_CHECKING
+
+from hermetic_gate.adapters.base import Adapter
+from hermetic_gate.adapters.calls import Call
+from hermetic_gate.adapters.go import RUNNER
+from hermetic_gate.adapters.go.command import Command, is_on, join_words, parse_goflags, split_words
+from hermetic_gate.adapters.go.package import Package
+from hermetic_gate.adapters.sessions import Session, traits_of
+from hermetic_gate.adapters.shims import stub_command
+from hermetic_gate.model import events
+
+if TYPE_CHECKING:
+    from hermetic_gate.adapters.go.process import TestProcess
+
+_ASKED = ("GOVERSION", "GOFLAGS", "GOOS", "GOARCH", "GOHOSTOS", "GOHOSTARCH")
+_ROW = "{{.ImportPath}}\t{{if or .TestGoFiles .XTestGoFiles}}tests{{end}}\t{{.Dir}}"
+_WITH_KNOWN_MARKERS = range(20, 27)  # other versions get plain -v, which people read and so is kept stable
+_HAS_BUILDVCS = 18
+
+
+class Invocation:
+    def __init__(self, adapter: Adapter, call: Call, command: Command, variables: dict[str, str]) -> None:
+        """`variables` are for go itself."""
+        self.adapter = adapter
+        self.processes: list[TestProcess] = []  # those that are running
+        self.wrapper: list[str] = []  # the user's own -exec
+        self.has_markers = False
+        self.has_own_failure = False  # one that is no test's
+        self.found_no_test_files = False
+        self._call = call
+        self._command = command
+        self._variables = variables
+        self._environ = call.tests_environ | variables
+        self._session: Session | None = None
+        self._names: dict[str, str] = {}  # of the packages, by folder
+        self._awaited: set[str] = set()  # those with tests, whose binary has not been started
+        self._has_failed_a_package = False
+        self._has_ended = False
+
+    @property
+    def followed(self) -> set[str]:
+        return set(self._names.values())
+
+    @property
+    def is_over(self) -> bool:
+        """Then no process is started any more, and a death is no test's result."""
+        ledger = self.adapter.tap.ledger
+        return self._has_ended or bool(ledger.timed_out or ledger.interrupted)
+
+    def session(self) -> Session:
+        if self._session is None:
+            call, folder = self._call, str(self.adapter.plan.gate_folder)
+            traits = traits_of(call.arguments, call.cwd, call.environ, folder)
+            self._session = Session(self.adapter.tap, RUNNER, traits)
+        return self._session
+
+    def environ_of_tests(self, call: Call) -> dict[str, str]:
+        """A go that a test starts must not find results in a cache that outlasts the run."""
+        environ = {name: value for name, value in call.tests_environ.items() if name not in self._variables}
+        return environ | {
+            name: value for name, value in self._call.environ.items() if name in self._variables
+        }
+
+    async def run(self) -> int:
+        facts = await self._ask_go()
+        flags = parse_goflags(facts.get("GOFLAGS", "")) | self._command.flags
+        version = re.search(r"go1\.(\d+)", facts.get("GOVERSION", ""))
+        minor = int(version[1]) if version else 0
+        self.has_markers = minor in _WITH_KNOWN_MARKERS
+        self.wrapper = split_words(flags["exec"]) if "exec" in flags else self._cross_wrapper(facts)
+        await self._list_packages(minor)
+        measures = bool(flags.get("bench") or flags.get("fuzz"))
+        if self._awaited and not measures:
+            self.session()  # now, so that sessions are numbered in the order of their starts
+
+        driver = f"go-{os.urandom(4).hex()}"
+        self.adapter.tap.switchboard.answer(driver, self._drive_binary)
+        way_in = f"-exec={join_words(stub_command(self.adapter.plan, driver))}"
+        try:
+            code = await self._call.run(
+                self._command.go("test", way_in, *self._command.arguments), self._environ
+            )
+            return code if self.is_over else self._finish(code, measures, is_on(flags.get("failfast")))
+        finally:
+            self._has_ended = True
+
+    def _finish(self, code: int, measures: bool, fails_fast: bool) -> int:
+        if self._session is None and (code == 0 or measures):
+            self.found_no_test_files = not measures
+            if not self._awaited or measures:
+                return code
+        session = self.session()
+        is_stopped_early = code < 0 or (fails_fast and self._has_failed_a_package)
+        for name in sorted(self._awaited):
+            if code == 0:
+                session.gap(name, "not-run", "go did not start its test binary")
+            elif not is_stopped_early:
+                session.end(events.TestFinished(0, name, "error", 0.0, "build failed"))
+                self.has_own_failure = True
+        is_due_to_tests = code == 1 and self._has_failed_a_package and not self.has_own_failure
+        return session.finish(code, is_due_to_tests and session.has_failed_for_good)
+
+    async def _drive_binary(self, call: Call) -> int:
+        name = self._names.get(call.environ.get("PWD", "")) or self._names.get(call.cwd)
+        if name is None:  # the listing was of other packages, so it says nothing about those that are missing
+            name = self._names[call.cwd] = os.path.relpath(call.cwd, self._call.cwd)
+            self._awaited.clear()
+        self._awaited.discard(name)
+        code = await Package(self, call, name).run()
+        self._has_failed_a_package |= code != 0
+        return code
+
+    async def _ask_go(self) -> dict[str, str]:
+        """GOFLAGS may be in go's own settings, and go.mod may choose another version."""
+        code, text = await self._call.capture(self._command.go("env", "-json", *_ASKED), self._environ)
+        try:
+            return dict(json.loads(text)) if code == 0 else {}
+        except (ValueError, TypeError):  # a script that stands in for go
+            return {}
+
+    async def _list_packages(self, minor: int) -> None:
+        flags = ["-e", "-find", "-json=false", "-f", _ROW]
+        if minor >= _HAS_BUILDVCS:
+            flags.append("-buildvcs=false")
+        _, text = await self._call.capture(self._command.listing(*flags), self._environ)
+        for line in os.fsdecode(text).splitlines():
+            if line.count("\t") >= 2:
+                name, has_tests, folder = line.split("\t", 2)
+                self._names[folder] = name
+                if has_tests:
+                    self._awaited.add(name)
+
+    def _cross_wrapper(self, facts: dict[str, str]) -> list[str]:
+        """What go uses by itself to run the binaries of another platform."""
+        target = facts.get("GOOS"), facts.get("GOARCH")
+        if target == (facts.get("GOHOSTOS"), facts.get("GOHOSTARCH")):
+            return []
+        program = f"go_{target[0]}_{target[1]}_exec"
+        paths = (os.path.join(folder, program) for folder in self._environ.get("PATH", "").split(":"))
+        return [path for path in paths if os.path.lexists(self._call.on_host(path))][:1]

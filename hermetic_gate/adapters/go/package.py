@@ -1,0 +1,252 @@
+"""The driver behind `-exec`: run the tests of one package, in as many processes as that takes."""
+
+import fcntl
+import os
+import re
+import signal
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from hermetic_gate.adapters.calls import Call, Pipe
+from hermetic_gate.adapters.go.command import is_on
+from hermetic_gate.adapters.go.flags import PROFILES, Flags, alternatives, any_of, first_batch, pattern_for
+from hermetic_gate.adapters.go.process import TestProcess
+from hermetic_gate.adapters.go.transcript import Transcript
+from hermetic_gate.loop import Loop
+from hermetic_gate.model import events
+from hermetic_gate.model.owners import SESSION
+from hermetic_gate.model.selectors import EVERYTHING, PROGRAM
+from hermetic_gate.model.statuses import signal_name
+
+if TYPE_CHECKING:
+    from hermetic_gate.adapters.go.invocation import Invocation
+
+_NAME = re.compile(r"(Test|Example|Fuzz)\w*")
+_NO_TESTS = "^$"
+_ONLY_TESTS: dict[str, str | None] = {"bench": None, "fuzz": None}
+_SENT_TO_STOP = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
+_PACKETS_IN_A_PIPE = 16
+_NEVER_STARTED = "its test binary exited with status 0 and did not run its tests, as a TestMain may"
+
+
+class Package:
+    def __init__(self, invocation: "Invocation", call: Call, name: str) -> None:
+        self._invocation = invocation
+        self._tap, self._job = invocation.adapter.tap, invocation.adapter.job
+        self._call = call
+        self._name = name
+        self._binary, *arguments = call.arguments
+        self._flags = Flags(arguments)
+        self._environ = invocation.environ_of_tests(call)
+        self._subtests: dict[str, list[str]] | None = None  # once the tests are listed
+        self._is_alone = False
+        self._failed: set[str] = set()
+        self._has_own_failure = False
+        self._has_exited_well = False
+        self._measures = bool(self._flags.values.get("bench") or self._flags.values.get("fuzz"))
+
+    async def run(self) -> int:
+        """Benchmarks and fuzzing are no tests. They get a process of their own, which gate leaves alone."""
+        if self._flags.values.get("list") or (self._measures and not await self._list()):
+            return self._call.become(self._argv({}), self._environ)
+        self._session = self._invocation.session()
+        code = await self._run_tests()
+        if self._invocation.is_over:
+            return code or 1
+        is_excused = not self._has_own_failure and self._session.excuses(self._failed)
+        if is_excused and self._failed and not self._has_exited_well:
+            await self._try_without_tests()
+        if self._has_own_failure or not is_excused:
+            return code or 1
+        if self._measures:
+            return self._call.become(self._argv({"run": _NO_TESTS}), self._environ)
+        return 0
+
+    async def _run_tests(self) -> int:
+        due = await self._choose()  # None for all that the user's flags pick
+        settled: set[str] = set()
+        unexplained: TestProcess | None = None
+        code = 0
+        while due is None or due:
+            batch = self._next_batch(due)
+            process, code = await self._run_process(batch)
+            if self._invocation.is_over:
+                return code
+            if not process.has_reached_its_end:
+                process.settle_the_open(code)
+            self._failed |= process.failed
+            settled = (settled | process.settled) - (process.transcript.open.keys() - process.settled)
+            if process.has_reached_its_end:
+                self._judge_ending(process, code)
+                if batch is None:
+                    break
+                settled.update(batch)
+            elif process.is_death_explained:
+                unexplained = None
+            elif len(process.transcript.open) > 1 and not self._is_alone and code not in _SENT_TO_STOP:
+                unexplained, self._is_alone = process, True  # to find out which of them it was
+            elif not (process.settled or process.transcript.open or code):
+                self._session.gap(self._name, "no-tests", _NEVER_STARTED)
+                break
+            else:
+                self._fail(f"its test binary ended with {_spell(code)} outside any one test", process)
+                break
+            if due is None and self._must_stop(process, code) and self._stands():
+                break
+            due = [
+                name for name in (await self._choose_listed() if due is None else due) if name not in settled
+            ]
+            if not process.has_reached_its_end and not self._subtests:
+                self._fail("its test binary died, and then did not list its tests", process)
+            if self._must_stop(process, code):
+                break
+        if unexplained and not self._has_own_failure:
+            self._fail(
+                "its test binary died while tests ran side by side, and not when each ran alone", unexplained
+            )
+        return code
+
+    def _must_stop(self, process: TestProcess, code: int) -> bool:
+        fails_fast = bool(self._failed) and is_on(self._flags.values.get("failfast")) and self._stands()
+        return fails_fast or process.is_out_of_time or code in _SENT_TO_STOP
+
+    def _stands(self) -> bool:
+        """Whether a failure so far fails the run for certain."""
+        return not self._job.settings.retries and not self._session.excuses(self._failed)
+
+    async def _choose(self) -> list[str] | None:
+        """Listing runs TestMain once more, so it is done only where the names are needed."""
+        settings = self._job.settings
+        selectors = [rule.selector for rule in (*settings.allow_egress, *settings.blackhole)]
+        selectors += [rule.selector for rule in settings.tolerate]
+        of_tests = [
+            each for each in selectors if each not in (SESSION, EVERYTHING) and not each.startswith(PROGRAM)
+        ]
+        is_needed = self._session.is_narrowed or self._tap.selection.runs_alone or self._may_pick(of_tests)
+        if not is_needed or not await self._list():
+            return None
+        chosen = await self._choose_listed()
+        self._is_alone = self._session.wants_one_at_a_time([self._id(name) for name in chosen])
+        is_all = len(chosen) == len(await self._list()) and not self._tap.selection.runs_alone
+        return None if is_all else chosen
+
+    async def _choose_listed(self) -> list[str]:
+        names, selection = list(await self._list()), self._tap.selection
+        chosen = set(self._session.choose([self._id(name) for name in names]))
+        if self._flags.values.get("coverprofile"):  # or a later round would leave a profile of a few tests
+            chosen.update(filter(selection.is_mine, map(self._id, names)))
+        # A subtest runs only in its top-level test.
+        parents = {f"{self._name}::{each.partition('::')[2].partition('/')[0]}" for each in self._only_here()}
+        return [name for name in names if self._id(name) in chosen or self._id(name) in parents]
+
+    def _only_here(self) -> list[str]:
+        wanted = [each for each in self._job.only or () if each.startswith(f"{self._name}::")]
+        return [each for each in wanted if "/" in each.partition("::")[2]]
+
+    def _next_batch(self, due: list[str] | None) -> list[str] | None:
+        """To settle a finding each test gets a process, since subtests overlap even with `-test.parallel=1`."""
+        if due is None:
+            return None
+        is_settling = self._tap.selection.runs_alone and not self._flags.values.get("coverprofile")
+        return due[:1] if is_settling else first_batch(due, self._subtests or {})
+
+    async def _run_process(self, batch: list[str] | None) -> tuple[TestProcess, int]:
+        asked = self._flags.values.get("v")
+        is_quiet = not is_on(asked)
+        is_marked = self._invocation.has_markers if is_quiet else asked == "test2json"
+        changes = _ONLY_TESTS | {"v": "test2json" if is_marked else "true"}
+        if batch is not None:
+            changes["run"] = pattern_for(batch, self._subtests or {})
+        if self._is_alone:
+            changes["parallel"] = "1"
+        # It would pass over subtests without a word, and a quarantine or a retry would then hide them.
+        if self._job.settings.retries or self._may_pick(self._job.quarantined):
+            changes["failfast"] = None
+        transcript = Transcript(is_marked, is_quiet)
+        transcript.has_failed, transcript.hides_pass = bool(self._failed), self._measures
+        process = TestProcess(self._tap, self._session, self._call, self._name, transcript, self._is_alone)
+        self._invocation.processes.append(process)
+        try:
+            return process, await process.run(self._argv(changes), self._environ, self._binary)
+        finally:
+            self._invocation.processes.remove(process)
+
+    def _judge_ending(self, process: TestProcess, code: int) -> None:
+        has_passed = process.transcript.verdict == b"PASS"
+        self._has_exited_well |= code == 0
+        if not process.failed and not has_passed:
+            self._fail("its test binary said FAIL, and no test had failed", process)
+        elif code and (has_passed or process.transcript.panic or code < 0):
+            self._fail(f"its test binary ended with {_spell(code)} after its tests", process)
+
+    async def _try_without_tests(self) -> None:
+        """The status of a quarantined failure may hide that TestMain fails too."""
+        chunks: list[bytes] = []
+        reader = Pipe(self._tap.loop, chunks.append)
+        argv = self._argv(_ONLY_TESTS | dict.fromkeys(PROFILES) | {"run": _NO_TESTS})
+        code = await self._call.run(argv, self._environ, readers={1: reader, 2: reader})
+        if code:
+            self._call.write(b"".join(chunks))
+            message = f"its test binary ends with {_spell(code)} even when it runs no test"
+            self._record_error(message, b"".join(chunks))
+
+    def _fail(self, message: str, process: TestProcess) -> None:
+        self._record_error(message, bytes(process.transcript.tail))
+
+    def _record_error(self, message: str, output: bytes) -> None:
+        detail = output[:16000].decode(errors="replace")
+        self._session.end(events.TestFinished(0, self._name, "error", 0.0, message, detail))
+        self._has_own_failure = self._invocation.has_own_failure = True
+
+    async def _list(self) -> dict[str, list[str]]:
+        """The tests that the user's flags pick, each with what those say about its subtests."""
+        if self._subtests is None:
+            self._subtests = {}
+            by_rest: dict[str, list[str]] = {}
+            for top, rest in alternatives(self._flags.values.get("run", "")):
+                by_rest.setdefault(rest, []).append(top)
+            for rest, tops in by_rest.items():
+                for name in await self._names_matching(any_of(tops)):
+                    self._subtests.setdefault(name, []).append(rest)
+            skip = self._flags.values.get("skip")
+            if skip and (skipped := [top for top, rest in alternatives(skip) if not rest]):
+                for name in await self._names_matching(any_of(skipped)):
+                    self._subtests.pop(name, None)
+        return self._subtests
+
+    async def _names_matching(self, pattern: str) -> list[str]:
+        writes: list[bytes] = []
+        readers = {1: _Writes(self._tap.loop, writes.append), 2: Pipe(self._tap.loop, lambda _: None)}
+        argv = self._argv(_ONLY_TESTS | dict.fromkeys(PROFILES) | {"list": pattern})
+        await self._call.run(argv, self._environ, readers=readers)
+        lines = (line for data in writes for line in data.decode(errors="replace").splitlines())
+        return list(dict.fromkeys(line for line in lines if _NAME.fullmatch(line) and line != "TestMain"))
+
+    def _may_pick(self, selectors: Iterable[str]) -> bool:
+        """Whether one of them could pick a test of this package."""
+        return any(
+            "::" not in each or "*" in each or each.startswith(f"{self._name}::") for each in selectors
+        )
+
+    def _argv(self, changes: Mapping[str, str | None]) -> list[str]:
+        return [*self._invocation.wrapper, self._binary, *self._flags.changed(changes)]
+
+    def _id(self, name: str) -> str:
+        return f"{self._name}::{name}"
+
+
+class _Writes(Pipe):
+    """Keeps each write apart, so that a name is not joined to an unfinished line of TestMain's."""
+
+    def __init__(self, loop: Loop, on_write: Callable[[bytes], object]) -> None:
+        super().__init__(loop, on_write)
+        fcntl.fcntl(self.sink, fcntl.F_SETFL, os.O_DIRECT)
+
+    def finish(self) -> None:
+        for _ in range(_PACKETS_IN_A_PIPE):
+            self.drain()
+        super().finish()
+
+
+def _spell(code: int) -> str:
+    return signal_name(-code) if code < 0 else f"status {code}"

@@ -1,0 +1,215 @@
+"""One process of a test binary: tell the session which tests run in it, and how each ends."""
+
+import glob
+import os
+import signal
+import time
+from collections.abc import Callable, Sequence
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.calls import Call, Child
+from hermetic_gate.adapters.go.transcript import Step, Test, Transcript
+from hermetic_gate.adapters.lockstep import Lockstep
+from hermetic_gate.adapters.sessions import Session
+from hermetic_gate.jail import host
+from hermetic_gate.model import events
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.owners import Owner
+from hermetic_gate.model.terms import Outcome
+
+_WHOLE_SLOT = os.sysconf("SC_PAGE_SIZE")  # a longer write comes in pieces of this size
+_WAIT_FOR_STACKS = 1.5  # seconds
+_MOST_GOROUTINES = 20
+
+
+class TestProcess:
+    def __init__(
+        self, tap: Tap, session: Session, call: Call, package: str, transcript: Transcript, is_alone: bool
+    ) -> None:
+        """`is_alone` says that it has `-test.parallel=1`."""
+        self.transcript = transcript
+        self.settled: set[str] = set()  # the names of the top-level tests that have a result
+        self.failed: set[str] = set()  # ids, less those that failed only through their subtests
+        self.is_death_explained = False  # a test has been blamed, or gate has killed it
+        self._tap = tap
+        self._session = session
+        self._call = call
+        self._package = package
+        self._is_alone = is_alone
+        self._lockstep = Lockstep(tap, session, self._hear, has_set_up=True, find_writer=self._find_binary)
+        self._wrapped = ""
+        self._has_begun = False
+        self._began: dict[Test, float] = {}  # the tests that are running
+        self._stopped: dict[Test, Owner] = {}
+        self._last_turn = 0.0  # when a parallel test last got its turn
+        self._overdue: set[str] = set()
+        self._on_stacks: list[Callable[[str], None]] = []
+
+    async def run(self, argv: Sequence[str], environ: dict[str, str], binary: str) -> int:
+        self._wrapped = "" if argv[0] == binary else binary
+        readers = {1: self._lockstep, 2: self._lockstep}
+        try:
+            code = await self._call.run(argv, environ, readers=readers, tag=self._lockstep.first_tag)
+        finally:
+            self.close()
+        self._give_stacks()
+        return code
+
+    def close(self) -> None:
+        self._follow(*self.transcript.close())
+
+    @property
+    def has_reached_its_end(self) -> bool:
+        return self.transcript.verdict is not None
+
+    @property
+    def is_out_of_time(self) -> bool:
+        """By go's own `-timeout`."""
+        return self.transcript.panic.startswith(b"panic: test timed out after")
+
+    def settle_the_open(self, code: int) -> None:
+        """The process has died. A test that is not known to be the cause gets no result, and may run again."""
+        running, panic = list(self._began), self.transcript.panic.decode(errors="replace")
+        blamed = [test for test in running if test.name in self._overdue]
+        if not (blamed or self.is_death_explained) and (len(running) == 1 or self.is_out_of_time):
+            blamed = running
+        for test in list(self.transcript.open.values()):
+            self.settled.discard(test.name)  # with -count, an earlier turn has passed
+            for subtest in test.family():
+                if subtest.outcome == "failed" or (subtest.outcome and test in blamed):
+                    self._record(subtest, subtest.outcome)
+            if test in blamed:
+                self._blame(test, code, panic)
+            else:
+                self._session.suspend(self._id(test))
+
+    def tests_in(self, lanes: Sequence[int]) -> list[Test]:
+        ids = {found[0] for found in map(self._session.test_in, lanes) if found}
+        return [test for test in self._began if self._id(test) in ids]
+
+    def collect_stacks(self, lanes: Sequence[int], then: Callable[[str], None]) -> None:
+        """Go tells them only as it dies. A test that has children is spared, since it may go on without them."""
+        tests, running = self.tests_in(lanes), self._session.running()
+        self._overdue.update(test.name for test in tests)
+        owners = {running[self._id(test)] for test in tests}
+        if self._tap.processes.owned_by(lambda owner: not owners.isdisjoint(owner.possible)):
+            then("")
+            return
+        self._on_stacks.append(then)
+        if not self.transcript.is_muted:
+            self.transcript.is_muted = self.is_death_explained = True
+            self.transcript.tail.clear()
+            self._tap.signal([self._lockstep.pid], signal.SIGQUIT)
+        self._tap.loop.after(_WAIT_FOR_STACKS, self._give_stacks)
+
+    def interrupt(self, lane: int, message: str | None) -> None:
+        for test in self.tests_in([lane]):
+            if message is not None:
+                self.transcript.overdue[test.name] = message
+
+    def spare_those_waiting(self) -> None:
+        """While a test's subtests queue behind others that keep getting their turn, its limit starts anew."""
+        for test, began in list(self._began.items()):
+            if test.paused_subtests and began < self._last_turn and test.name not in self._overdue:
+                self._begin(test)
+
+    def _hear(self, data: bytes) -> None:
+        self._follow(*self.transcript.feed(data, may_go_on=len(data) == _WHOLE_SLOT))
+
+    def _follow(self, output: bytes, steps: list[Step]) -> None:
+        self._call.write(output)
+        for kind, test in steps:
+            if kind == "ended":
+                self._end(test)
+            elif kind == "stopped" and test.name not in self._overdue:
+                self._stop(test)
+            elif kind == "stopped" and test.outcome:
+                self._end(test)
+            elif kind != "stopped":
+                self._give_turn(test)
+
+    def _give_turn(self, test: Test) -> None:
+        self._last_turn = time.monotonic()
+        if self._is_alone:
+            # With one group of parallel subtests, none of a test's clean-up runs until the last has had its turn.
+            for other in list(self._began):
+                is_waiting = other is not test and other.paused_subtests and len(other.groups) == 1
+                if is_waiting and other.name not in self._overdue:
+                    self._stop(other)
+        if test not in self._began or (not test.paused_subtests and test.name not in self._overdue):
+            self._begin(test)
+
+    def _begin(self, test: Test) -> None:
+        self._has_begun = True
+        self._stopped.pop(test, None)
+        self._began[test] = time.monotonic()
+        self._session.begin(self._id(test), self._lockstep.pid)
+
+    def _stop(self, test: Test) -> None:
+        if self._began.pop(test, None) is not None and self._id(test) in self._session.running():
+            self._stopped[test] = self._session.running()[self._id(test)]
+            self._session.suspend(self._id(test))
+
+    def _end(self, test: Test) -> None:
+        self.is_death_explained |= bool(test.panic)
+        if self._began.pop(test, None) is None and test not in self._stopped:
+            return
+        for each in test.family():
+            # A subtest has no end if its parent's process panicked first.
+            if each.outcome:
+                self._record(each, each.outcome)
+        if owner := self._stopped.pop(test, None):
+            self._tap.owners.end(owner, time.monotonic())
+        self._overdue.discard(test.name)
+        self.settled.add(test.name)
+
+    def _blame(self, test: Test, code: int, panic: str) -> None:
+        seconds, message = time.monotonic() - self._began.pop(test), panic.partition("\n")[0]
+        if panic and test.name not in self._overdue:
+            outcome: Outcome = "timed-out" if self.is_out_of_time else "crashed"
+            detail = test.detail if panic[:200] in test.detail else test.detail + panic[:16000]
+            self._session.end(events.TestFinished(0, self._id(test), outcome, seconds, message, detail))
+        else:
+            self._session.lose(self._id(test), code)
+        if not self.is_out_of_time:
+            message = self.transcript.overdue.get(test.name, "gate: the process died during this test")
+            self._call.write(self.transcript.failure_of(test, seconds, message))
+        self.failed.add(self._id(test))
+        self.settled.add(test.name)
+        self.is_death_explained = True
+
+    def _record(self, test: Test, outcome: Outcome) -> None:
+        result = events.TestFinished(0, self._id(test), outcome, test.seconds)
+        is_through_subtests = test.failed_through_subtests and test.name not in self._overdue
+        if outcome != "passed":
+            result = result._replace(
+                message=test.message, detail=test.detail, through_subtests=is_through_subtests
+            )
+        if self._session.end(result) in FAILING and not is_through_subtests:
+            self.failed.add(result.id)
+
+    def _give_stacks(self) -> None:
+        """Of the goroutines that are in the code of a test."""
+        goroutines = self.transcript.tail.decode(errors="replace").split("\n\n") if self._on_stacks else []
+        of_tests = [each for each in goroutines if each.startswith("goroutine ") and "_test.go:" in each]
+        while self._on_stacks:
+            self._on_stacks.pop()("\n\n".join(of_tests[:_MOST_GOROUTINES]))
+
+    def _find_binary(self) -> Child | None:
+        """The user's `-exec` program may keep it as a child, or relay its output, which then tells no owner."""
+        if not self._wrapped or self._has_begun or self._call.child is None:
+            return None
+        processes, pipe = self._tap.processes, f"pipe:[{os.fstat(self._lockstep.sink).st_ino}]"
+        family = [self._call.child.host_pid]
+        for host_pid in family:
+            pid = processes.from_host(host_pid) or 0
+            if processes.argv(pid)[:1] == [self._wrapped] and processes.link(pid, "fd/1") == pipe:
+                self._lockstep.is_blind = False
+                return Child(pid, host_pid)
+            for file in glob.glob(f"/proc/{host_pid}/task/*/children"):
+                family += map(int, host.read(file).split())
+        self._lockstep.is_blind = len(family) > 1
+        return None
+
+    def _id(self, test: Test) -> str:
+        return f"{self._package}::{test.name}"
