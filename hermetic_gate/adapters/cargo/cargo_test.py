@@ -1,0 +1,246 @@
+"""`cargo test`: cargo starts gate's stub in place of each test binary, and of rustdoc."""
+
+import collections
+import json
+import os
+import shlex
+import time
+import tomllib
+from collections.abc import Sequence
+from typing import Any
+
+from hermetic_gate.adapters.calls import Call, Child
+from hermetic_gate.adapters.cargo import libtest, targets
+from hermetic_gate.adapters.cargo.commands import Unsupported, take_out
+from hermetic_gate.adapters.cargo.execution import Case, Execution, Program
+from hermetic_gate.adapters.cargo.invocation import Invocation
+from hermetic_gate.adapters.cargo.threads import default_threads
+from hermetic_gate.adapters.sessions import Session
+from hermetic_gate.adapters.shims import stub_command, write_script
+from hermetic_gate.model.events import TestFinished
+
+_FAILED = 101  # the status of libtest and of cargo
+_RUNTOOLS = ("--test-runtool", "--runtool")  # rustdoc's option for the runner, and its name before Rust 1.89
+
+
+class CargoTest:
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._tap = invocation.tap
+        self._variables: dict[str, str] = {}
+        self._packages: dict[str, dict[str, Any]] = {}  # by folder
+        self._opened: Session | None = None
+        self._has_doc_filter = False
+        self._has_missed = False  # some binary
+        self._tests_failed = False  # and a binary told cargo so
+        self._own_failure = False  # a binary failed, and no test is why
+
+    async def run(self) -> int:
+        invocation, plan = self._invocation, self._invocation.adapter.plan
+        await invocation.find_own_runners()
+        for_binaries, for_docs = invocation.name, f"{invocation.name}-rustdoc"
+        self._tap.switchboard.answer(for_binaries, self._drive_binary)
+        self._tap.switchboard.answer(for_docs, self._drive_rustdoc)
+        self._variables = invocation.write_runners(
+            lambda triple: f'exec {shlex.join(stub_command(plan, for_binaries))} {triple} "$@"'
+        )
+        script = f'exec {shlex.join(stub_command(plan, for_docs))} "$@"'
+        self._variables["RUSTDOC"] = write_script(plan, for_docs, script)
+        code = await invocation.call.run(invocation.argv, invocation.call.tests_environ | self._variables)
+        command = invocation.command
+        # Like any target, a library need not have doctests.
+        asks_for_docs = "--doc" in command.options and code == 0 and not self._has_doc_filter
+        if self._opened is None and (self._has_missed or asks_for_docs):
+            return code
+        return self._session.finish(code, self._tests_failed and not self._own_failure, _FAILED)
+
+    @property
+    def _session(self) -> Session:
+        if self._opened is None:
+            self._opened = self._invocation.open_session("cargo")
+        return self._opened
+
+    async def _drive_binary(self, call: Call) -> int:
+        triple, binary, *arguments = call.arguments
+        runner = self._invocation.own_runners[triple]
+        environ = self._invocation.as_given(call.environ, list(self._variables))
+        try:
+            target = await self._identify(call, binary, environ)
+            wrapped = os.path.basename(binary) if runner else ""
+            program = Program(target.id, lambda words: [*runner, binary, *words], environ, wrapped)
+            if target.has_libtest:
+                return await self._run_tests(call, program, arguments)
+            return await self._run_whole(call, program, arguments)
+        except Unsupported:
+            return await self._run_unfollowed(call, [*runner, binary, *arguments], environ)
+
+    async def _drive_rustdoc(self, call: Call) -> int:
+        """With any runner, rustdoc runs merged doctests in one process. So it gets only the project's own."""
+        invocation = self._invocation
+        environ = invocation.as_given(call.environ, list(self._variables))
+        argv = [invocation.config.tool("rustdoc"), *call.arguments]
+        option = next((each for each in _RUNTOOLS if each in argv), _RUNTOOLS[0])
+        gates, argv = take_out([option, f"{option}-arg"], argv)
+        for triple, runner in invocation.own_runners.items():
+            if runner and any(word.endswith(f"{invocation.name}-{triple}") for word in gates):
+                argv += [f"{option}={runner[0]}", *(f"{option}-arg={word}" for word in runner[1:])]
+        if "--test" not in argv:  # a build script's
+            return call.become(argv, environ)
+        given, others = take_out(["--test-args"], argv)
+        program = Program(
+            f"{environ.get('CARGO_PKG_NAME', '')}::doc",
+            lambda words: [*others, *(f"--test-args={word}" for word in words)],
+            environ,
+            is_rustdoc=True,
+        )
+        try:
+            return await self._run_tests(call, program, " ".join(given).split())
+        except Unsupported:
+            return await self._run_unfollowed(call, argv, environ)
+
+    async def _identify(self, call: Call, binary: str, environ: dict[str, str]) -> targets.Target:
+        folder = environ.get("CARGO_MANIFEST_DIR", call.cwd)
+        manifest = os.path.join(folder, "Cargo.toml")
+        try:
+            if folder not in self._packages:
+                flags = ["--no-deps", "--offline", "--format-version=1", f"--manifest-path={manifest}"]
+                _, text = await call.capture([environ.get("CARGO", "cargo"), "metadata", *flags], environ)
+                for package in json.loads(text)["packages"]:
+                    self._packages[os.path.dirname(package["manifest_path"])] = package
+            dep_info = call.on_host(f"{os.path.splitext(binary)[0]}.d")
+            sources = os.fsdecode(dep_info.read_bytes()) if dep_info.exists() else ""
+            declared = tomllib.loads(call.on_host(manifest).read_text())
+            target = targets.identify(binary, sources, self._packages[folder], declared)
+        except (OSError, ValueError, KeyError):
+            raise Unsupported from None
+        if target is None:
+            raise Unsupported
+        return target
+
+    async def _run_unfollowed(self, call: Call, argv: list[str], environ: dict[str, str]) -> int:
+        self._has_missed = True
+        self._invocation.adapter.was_missed("cargo")
+        code = await call.run(argv, environ)
+        self._own_failure |= code != 0
+        return code
+
+    async def _run_whole(self, call: Call, program: Program, arguments: list[str]) -> int:
+        """A binary with `harness = false` is one test."""
+        session, test = self._session, program.id
+        if not session.choose([test]):
+            return 0
+        tag, began = session.spare_tags(), time.monotonic()
+
+        def begin(child: Child) -> None:
+            session.begin(test, child.pid, tag)
+
+        code = await call.run(program.argv_with(arguments), program.environ, tag=tag, on_start=begin)
+        if code < 0:
+            outcome = session.lose(test, code)
+        else:
+            seconds, message = (
+                round(time.monotonic() - began, 6),
+                f"exited with status {code}" if code else "",
+            )
+            outcome = session.end(TestFinished(0, test, "failed" if code else "passed", seconds, message))
+        return self._status(code, [] if outcome in ("passed", "timed-out") else [test])
+
+    async def _run_tests(self, call: Call, program: Program, arguments: list[str]) -> int:
+        options = libtest.parse_options(arguments, program.environ.get("RUST_TEST_THREADS"))
+        if "RUST_TEST_SHUFFLE" in program.environ or "RUST_TEST_SHUFFLE_SEED" in program.environ:
+            raise Unsupported
+        self._has_doc_filter |= program.is_rustdoc and bool(options.filters)
+        blocks = await _list(call, program, options)
+        listed = [case for block in blocks for case in block]
+        if not listed:
+            code = await call.run(program.argv_with(arguments), program.environ)
+            self._own_failure |= code != 0
+            return code
+        threads = options.threads or default_threads()
+        if call.has_terminal and options.colours_a_terminal:
+            options = options._replace(flags=[*options.flags, "--color=always"])
+        return await self._run_chosen(call, program, options._replace(threads=threads), blocks)
+
+    async def _run_chosen(
+        self, call: Call, program: Program, options: libtest.Options, blocks: list[list[Case]]
+    ) -> int:
+        """Starts the program again after a crash. Tests that died together run alone, to find the one that did it."""
+        session, listed = self._session, [case for block in blocks for case in block]
+        due = set(session.choose([case.id for case in listed]))
+        is_serial = session.wants_one_at_a_time(sorted(due))
+        failed: list[str] = []
+        suspects: list[Case] = []
+        status = own_status = code = 0
+        while due:
+            narrowed, parts = _narrow(
+                program, options, blocks, suspects or [case for case in listed if case.id in due]
+            )
+            threads = 1 if suspects or is_serial else options.threads or 1
+            execution = Execution(self._tap, session, call, program, parts, threads)
+            last_code, code = code, await execution.run(narrowed.words, options.is_terse)
+            status = status or code
+            failed += [
+                test for test, outcome in execution.outcomes.items() if outcome in ("failed", "crashed")
+            ]
+            if suspects and not execution.has_culprit:
+                own_status = last_code or _FAILED
+            if not execution.has_culprit and not execution.suspects:
+                own_status = own_status or self._own_status(program, execution, code)
+                if execution.has_died:
+                    break
+            suspects, left = execution.suspects, due - execution.outcomes.keys()
+            if left == due and not suspects:
+                break
+            due = left
+        self._own_failure |= own_status != 0
+        return own_status or self._status(status, failed)
+
+    def _own_status(self, program: Program, execution: Execution, code: int) -> int:
+        """The code, unless libtest's summary shows that the failures which gate has are the reason for it."""
+        if execution.has_died and code == 0:
+            self._session.gap(program.id, "no-results", "it exited with status 0 before libtest's summary")
+        if not execution.counts_agree:
+            self._session.gap(
+                program.id, "counts-differ", "libtest's summary differs from the results that gate has"
+            )
+        is_explained = execution.has_failures and execution.counts_agree and not execution.has_died
+        return 0 if code == _FAILED and is_explained else code
+
+    def _status(self, code: int, failed: Sequence[str]) -> int:
+        """cargo stops at the first binary that fails. It goes on after a quarantine, and after gate's limit."""
+        if code == 0 or self._session.excuses(failed):
+            return 0
+        self._tests_failed = True
+        return code
+
+
+async def _list(call: Call, program: Program, options: libtest.Options) -> list[list[Case]]:
+    code, output = await call.capture(program.argv_with([*options.words, "--list"]), program.environ)
+    blocks = libtest.parse_listing(os.fsdecode(output))
+    if code or blocks is None:
+        raise Unsupported
+    seen: collections.Counter[str] = collections.Counter()
+
+    def case(name: str) -> Case:
+        seen[name] += 1  # a macro gives all its doctests one line
+        return Case(
+            name, f"{program.id}::{name}" if seen[name] == 1 else f"{program.id}::{name} #{seen[name]}"
+        )
+
+    return [list(map(case, block)) for block in blocks]
+
+
+def _narrow(
+    program: Program, options: libtest.Options, blocks: list[list[Case]], wanted: list[Case]
+) -> tuple[libtest.Options, list[list[Case]]]:
+    """The options that run the wanted tests, and all that they run."""
+    names, listed = [case.name for case in wanted], [case.name for block in blocks for case in block]
+    if len(names) == len(listed):
+        return options, blocks
+    if not program.is_rustdoc:
+        return options.only(names), [wanted]
+    narrowed = options.about(names, listed)
+    if narrowed == options:
+        return options, blocks
+    picked = {name for name in listed if any(word in name for word in narrowed.filters)}
+    return narrowed, [[case for case in block if case.name in picked] for block in blocks]

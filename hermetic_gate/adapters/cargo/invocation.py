@@ -1,0 +1,79 @@
+"""What `cargo test` and nextest share: gate gets at their tests as the target's runner."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+
+from hermetic_gate.adapters.base import Adapter
+from hermetic_gate.adapters.calls import Call
+from hermetic_gate.adapters.cargo.commands import Command, Unsupported
+from hermetic_gate.adapters.cargo.config import Config, holds, runner_variable
+from hermetic_gate.adapters.sessions import Session, traits_of
+from hermetic_gate.adapters.shims import write_script
+
+
+class Invocation:
+    """One start of cargo that runs tests."""
+
+    def __init__(
+        self, adapter: Adapter, call: Call, argv: list[str], command: Command, config: Config
+    ) -> None:
+        self.adapter = adapter
+        self.tap = adapter.tap
+        self.call = call
+        self.argv = argv
+        self.command = command
+        self.config = config
+        self.name = f"cargo-{os.urandom(4).hex()}"  # for its scripts and drivers
+        self.own_runners: dict[str, list[str]] = {}  # the project's, by triple; empty where it has none
+        for value in command.values("--config"):
+            config.add_argument(value)
+        # cargo splits a runner's variable at spaces, and reads its configuration after `-C`.
+        if len(str(adapter.plan.gate_folder).split()) > 1 or "-C" in command.head:
+            raise Unsupported
+
+    def open_session(self, runner: str) -> Session:
+        call, folder = self.call, str(self.adapter.plan.gate_folder)
+        return Session(self.tap, runner, traits_of(call.arguments, call.cwd, call.environ, folder))
+
+    async def find_own_runners(self) -> None:
+        call, config = self.call, self.config
+        _, version = await call.capture(["cargo", *self.command.toolchain, "-vV"], call.tests_environ)
+        host = re.search(r"^host: (\S+)", os.fsdecode(version), re.MULTILINE)
+        if not host:
+            raise Unsupported
+        targets = self.command.values("--target") or config.targets()
+        for target in {host[1], *targets} - {"host-tuple"}:
+            triple = PurePath(target).name.removesuffix(".json")
+            if config.is_fixed("target", triple, "runner"):
+                raise Unsupported
+            self.own_runners[triple] = config.runner(triple) or await self._by_condition(target, triple)
+
+    def write_runners(self, script_for: Callable[[str], str]) -> dict[str, str]:
+        """Returns the variables that make cargo start each triple's script."""
+        # dash drops variables with a hyphen in their name, such as CARGO_BIN_EXE_my-tool.
+        shell = "/bin/bash -p" if self.call.on_host("/bin/bash").exists() else "/bin/sh"
+        variables = {}
+        for triple in self.own_runners:
+            script = write_script(self.adapter.plan, f"{self.name}-{triple}", script_for(triple))
+            variables[runner_variable(triple)] = f"{shell} {script}"
+        return variables
+
+    def as_given(self, environ: Mapping[str, str], names: list[str]) -> dict[str, str]:
+        """With these variables as the user had them, so that a cargo which a test starts is left alone."""
+        others = {name: value for name, value in environ.items() if name not in names}
+        return others | {name: self.call.environ[name] for name in names if name in self.call.environ}
+
+    async def _by_condition(self, target: str, triple: str) -> list[str]:
+        conditions = self.config.conditions()
+        if not conditions:
+            return []
+        rustc = self.config.tool("rustc")
+        toolchain = self.command.toolchain if rustc == "rustc" else []
+        argv = [rustc, *toolchain, "--print=cfg", f"--target={target}", *self.config.rustflags(triple)]
+        code, output = await self.call.capture(argv, self.call.tests_environ)
+        true = [each for each in conditions if holds(each, os.fsdecode(output).splitlines())]
+        if code or len(true) > 1:  # cargo has an error for that
+            raise Unsupported
+        return self.config.runner(true[0]) if true else []

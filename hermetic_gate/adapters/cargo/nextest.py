@@ -1,0 +1,232 @@
+"""cargo-nextest: each test is a process, which a shell script tags and reports. The stub would cost too much."""
+
+import os
+import shlex
+import signal
+from pathlib import PurePath
+from typing import NamedTuple
+
+from hermetic_gate.adapters.calls import Pipe, Reader
+from hermetic_gate.adapters.cargo import results
+from hermetic_gate.adapters.cargo.commands import Unsupported
+from hermetic_gate.adapters.cargo.config import runner_variable
+from hermetic_gate.adapters.cargo.invocation import Invocation
+from hermetic_gate.adapters.cargo.nextest_text import Arguments, Listed, Report, parse_listing
+from hermetic_gate.adapters.feeds import Feed
+from hermetic_gate.adapters.sessions import Session
+from hermetic_gate.model.events import TestFinished
+from hermetic_gate.model.statuses import signal_name
+
+_FAILED = 100  # nextest's status when tests fail
+
+# nextest gives it BINARY --exact NAME ... The script outlives nextest's signals to the group, to tell how the test
+# ended, and then ends the same way. The time is part of the tag, since process ids come round again.
+_SCRIPT = r"""{restore}
+[ "$2" = --exact ] || exec {runner} "$@"
+trap : HUP INT QUIT TERM
+exec 9>&2 2>/dev/null
+(
+    read -r gate_pid gate_rest </proc/self/stat
+    read -r gate_time gate_rest </proc/uptime
+    gate_tag=$(({tags} + (gate_pid + ${{gate_time%.*}} / 8 * 32768) % 67108864))
+    ulimit -S -x $gate_tag || ulimit -S -w $gate_tag
+    printf '%s\n' "began $$ $gate_time $gate_pid $gate_tag ${{1##*/}} $3" >>{feed}
+    exec {runner} "$@" 2>&9 9>&-
+)
+gate_status=$?
+read -r gate_time gate_rest </proc/uptime
+echo "ended $$ $gate_time $gate_status" >>{feed}
+if [ $gate_status -gt 128 ] && [ $gate_status -lt 144 ]; then
+    trap - HUP INT QUIT TERM
+    ulimit -c 0
+    kill -$((gate_status - 128)) $$
+fi
+exit $gate_status"""
+
+
+class _Attempt(NamedTuple):
+    test: Listed
+    began: float  # the machine's uptime
+
+
+class Nextest:
+    _session: Session
+    _feed: Feed
+
+    def __init__(self, invocation: Invocation, active: list["Nextest"]) -> None:
+        self._invocation = invocation
+        self._active = active
+        self._tap = invocation.tap
+        self._call = invocation.call
+        self._tests: dict[tuple[str, str], Listed] = {}  # by file and name
+        self._running: dict[int, _Attempt] = {}  # by the script's process
+        self._held: dict[Listed, tuple[int, float]] = {}  # failures that nextest may retry: code and seconds
+        self._passed: dict[Listed, bool] = {}  # as nextest sees it, in its current run
+        self._report = Report()
+        self._unfinished = b""
+
+    async def run(self) -> int:
+        invocation = self._invocation
+        arguments = Arguments.parse(invocation.command)
+        if self._has_wrapper_scripts():
+            raise Unsupported
+        await invocation.find_own_runners()
+        code, listed = await self._list(arguments)
+        session = self._session = invocation.open_session("nextest")
+        if code:
+            return session.finish(code, is_due_to_tests=False)
+        self._tests = {(test.file, test.name): test for test in listed}
+        chosen = set(session.choose([test.id for test in listed]))
+        for test in listed:
+            if test.is_ignored and test.id in chosen:
+                session.end(TestFinished(0, test.id, "skipped", 0.0, results.IGNORED))
+        runnable = [test for test in listed if not test.is_ignored]
+        due = [test for test in runnable if test.id in chosen]
+        if runnable and not due:
+            return session.finish(0, is_due_to_tests=False)
+        self._feed = Feed(invocation.adapter.plan, self._tap.loop, self._hear)
+        self._active.append(self)
+        try:
+            return await self._run_tests(arguments.built(), due, is_all=due == runnable)
+        finally:
+            self._active.remove(self)
+            self._feed.close()
+            self._release(False)
+
+    def drain(self) -> None:
+        """A script that nextest has killed says nothing more."""
+        gone = [pid for pid in self._running if self._tap.processes.has_ended(pid)]
+        self._feed.drain()
+        for pid in self._running.keys() & gone:
+            self._stop(pid, -signal.SIGKILL, 0.0)
+
+    async def _list(self, arguments: Arguments) -> tuple[int, list[Listed]]:
+        """This builds the tests, in the user's sight."""
+        call, chunks = self._call, list[bytes]()
+        code = await call.run(
+            arguments.to_list(), call.tests_environ, readers={1: Pipe(self._tap.loop, chunks.append)}
+        )
+        if code:
+            return code, []
+        listed = parse_listing(b"".join(chunks))
+        if any(test.is_ignored for test in listed):
+            _, output = await call.capture(arguments.built().with_ignored().to_list(), call.tests_environ)
+            asked_for = {test.id for test in parse_listing(output)}
+            listed = [
+                test
+                for test in listed
+                if not test.is_ignored or test.id in asked_for or arguments.has("--partition")
+            ]
+        return 0, listed
+
+    async def _run_tests(self, arguments: Arguments, due: list[Listed], is_all: bool) -> int:
+        session, call = self._session, self._call
+        environ = call.tests_environ | self._write_runners()
+        has_quarantine = any(session.excuses([test.id]) for test in due)
+        if has_quarantine:
+            arguments = arguments.without_fail_fast()
+        # Its progress bar needs the terminal, but only its summary can show that failed tests alone explain its status.
+        is_read = has_quarantine or self._tap.policy.settings.retries > 0 or not call.has_terminal
+        if is_read and call.has_terminal and "NO_COLOR" not in environ:
+            environ.setdefault("CARGO_TERM_COLOR", "always")
+        while True:
+            readers: dict[int, Reader] = {2: Pipe(self._tap.loop, self._pass_on)} if is_read else {}
+            self._report, self._passed = Report(), {}
+            code = await call.run(
+                (arguments if is_all else arguments.only(due)).to_run(), environ, readers=readers
+            )
+            call.write(self._unfinished, 2)
+            self._unfinished = b""
+            self._feed.drain()
+            for pid in list(self._running):
+                self._stop(pid, -signal.SIGKILL, 0.0)
+            self._release(has_passed=code == 0)
+            counts_agree = self._report.counts == (len(self._passed), sum(self._passed.values()))
+            if code == 0 and self._report.counts and not counts_agree:
+                session.gap(
+                    "nextest", "counts-differ", "nextest's summary differs from the results that gate has"
+                )
+            failed = [test.id for test, has_passed in self._passed.items() if not has_passed]
+            is_due_to_tests = code == _FAILED and bool(failed) and (counts_agree or not is_read)
+            due, is_all = [test for test in due if test not in self._passed], False
+            # nextest stops at its first failure, but gate's limit is to end only the one test.
+            standing = [test for test in failed if not session.is_overdue(test)]
+            if not (due and is_due_to_tests and session.excuses(standing)):
+                return session.finish(code, is_due_to_tests, _FAILED)
+
+    def _write_runners(self) -> dict[str, str]:
+        invocation, given = self._invocation, self._call.environ
+        names = map(runner_variable, invocation.own_runners)
+        restore = [
+            f"{name}={shlex.quote(given[name])}" if name in given else f"unset {name}" for name in names
+        ]
+        fields = {
+            "restore": "\n".join(restore),
+            "tags": self._session.spare_tags(),
+            "feed": shlex.quote(self._feed.path),
+        }
+        return invocation.write_runners(
+            lambda triple: _SCRIPT.format(runner=shlex.join(invocation.own_runners[triple]), **fields)
+        )
+
+    def _has_wrapper_scripts(self) -> bool:
+        """They take the place of the target's runner."""
+        here = PurePath(self._call.cwd)
+        usual = [f"{folder}/.config/nextest.toml" for folder in (here, *here.parents)]
+        files = map(self._call.on_host, self._invocation.command.values("--config-file") or usual)
+        return any(
+            os.access(file, os.R_OK) and file.is_file() and b"run-wrapper" in file.read_bytes()
+            for file in files
+        )
+
+    def _pass_on(self, data: bytes) -> None:
+        """All but nextest's note about gate's runner."""
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        for line in lines:
+            self._report.hear(os.fsdecode(line))
+        name = self._invocation.name.encode()
+        shown = [line + b"\n" for line in lines if not (b"using target runner" in line and name in line)]
+        self._call.write(b"".join(shown), 2)
+
+    def _hear(self, line: bytes) -> None:
+        kind, script, moment, *fields = os.fsdecode(line).split(" ", 6)
+        if kind == "ended" and int(script) in self._running:
+            status, seconds = int(fields[0]), float(moment) - self._running[int(script)].began
+            self._stop(int(script), 128 - status if 128 < status < 144 else status, round(seconds, 2))
+        elif kind == "began" and (test := self._tests.get((fields[2], fields[3]))):
+            for killed in [pid for pid, attempt in self._running.items() if attempt.test == test]:
+                self._stop(killed, -signal.SIGKILL, 0.0)
+            if test in self._held:
+                self._session.end(self._failure(test, *self._held.pop(test))._replace(retried=True))
+            self._running[int(script)] = _Attempt(test, float(moment))
+            self._session.begin(test.id, int(fields[0]), int(fields[1]))
+
+    def _stop(self, script: int, code: int, seconds: float) -> None:
+        test = self._running.pop(script).test
+        self._passed[test] = code == 0
+        if code == 0:
+            self._session.end(TestFinished(0, test.id, "passed", seconds))
+        elif self._session.is_overdue(test.id):
+            self._session.end(self._failure(test, code, seconds))
+        else:
+            results.stop(self._tap, self._session, test.id)
+            self._held[test] = (code, seconds)
+
+    def _release(self, has_passed: bool) -> None:
+        """If nextest has passed, a test that it had to end is one that it lets pass, by `on-timeout`."""
+        held, self._held = self._held, {}
+        for test, (code, seconds) in held.items():
+            if has_passed and code in (-signal.SIGTERM, -signal.SIGKILL):
+                self._passed[test] = True
+                self._session.end(TestFinished(0, test.id, "passed", seconds))
+            else:
+                self._session.end(self._failure(test, code, seconds))
+
+    def _failure(self, test: Listed, code: int, seconds: float) -> TestFinished:
+        result = TestFinished(0, test.id, "failed", seconds)
+        if test.id in self._report.timed_out:
+            result = result._replace(outcome="timed-out", message="nextest ended it at its own time limit")
+        elif code < 0:
+            result = result._replace(outcome="crashed", message=f"it was killed by {signal_name(-code)}")
+        result = results.explained(result, self._report.output_of(test.id))
+        return result._replace(message=result.message or f"exited with status {code}")
