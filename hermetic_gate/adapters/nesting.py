@@ -16,7 +16,8 @@ _RUNS_TESTS = re.compile(
     | \S*\.test\ (\S+\ )*-test\.                   # Go
     | \S*/deps/\w+-[0-9a-f]{16}(\ |$)              # cargo and nextest
     | \S+\ \S*/bats-exec-test[ ]
-    | (\S*/)?node\ ((\S+\ )*--test|\S*/(jest|vitest|mocha)(\.m?js)?|\(vitest.*)(\ |$)
+    | (\S*/)?node\ ((-\S+\ )*(--test|\S*/(jest|vitest|mocha)(\.m?js)?)|\(vitest.*)(\ |$)
+    | (\S*/)?python\S*\ (-\S+\ )*(\S*/gate|-m\ hermetic_gate)[ ]   # an inner gate judges its own runners
     """,
     re.VERBOSE,
 )

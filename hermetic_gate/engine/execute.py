@@ -140,7 +140,7 @@ def _play_all(rounds: Rounds) -> None:
             how = ", one at a time" if rerun.runs_alone else ""
             rounds.tell(f"retrying {what} in a fresh jail{how}")
         else:
-            rounds.tell(f"pytest is gone; running the {rerun.tests_due} tests that it did not reach")
+            rounds.tell(f"the runner is gone; running the {rerun.tests_due} tests that it did not reach")
 
 
 def _review_rules(rounds: Rounds) -> None:

@@ -1,7 +1,7 @@
 """Which of the caller's variables reach the command."""
 
 import pytest
-from harness import as_user
+from harness import as_user, need
 
 pytestmark = as_user
 
@@ -23,6 +23,11 @@ def variables(project, *flags, env=None):
     return dict(entry.split("=", 1) for entry in run.stdout.split("\0") if entry)
 
 
+def path_of_a_test(project, *flags):
+    project.pytest("import os\ndef test_it(): open('path', 'w').write(os.environ['PATH'])", *flags)
+    return (project.root / "path").read_text()
+
+
 def test_variables_that_tie_a_run_to_its_machine_are_dropped(project):
     callers = {name: "/of-the-caller" for names in DROPPED.values() for name in names}
     seen = variables(project, env=callers)
@@ -37,9 +42,15 @@ def test_other_variables_arrive_unchanged(project):
         "TOKENIZERS_PARALLELISM": "false",
         "KEYBOARD": "qwerty",
         "GITHUB_ACTIONS": "true",
-        "PATH": project.env["PATH"],
     }
     assert variables(project, env=callers).items() >= callers.items()
+
+
+@pytest.mark.parametrize("flags", [[], ["--clean-env"]])
+def test_the_command_has_the_shims_before_the_callers_path_and_a_test_has_none(project, flags):
+    need("go")
+    assert variables(project, *flags)["PATH"] == f"/run/gate/bin:{project.env['PATH']}"
+    assert path_of_a_test(project, *flags) == project.env["PATH"]
 
 
 def test_time_zone_language_and_git_are_fixed(project):
@@ -67,7 +78,7 @@ def test_pass_env_lets_the_named_variables_through(project):
 def test_clean_env_keeps_only_the_essentials_and_what_is_passed(project):
     seen = variables(project, "--clean-env", "--pass-env", "WANTED", env={"WANTED": "1", "APP_MODE": "x"})
     assert "APP_MODE" not in seen
-    assert (seen["WANTED"], seen["PATH"], seen["HOME"]) == ("1", project.env["PATH"], "/run/gate/home")
+    assert (seen["WANTED"], seen["HOME"]) == ("1", "/run/gate/home")
 
 
 def test_the_env_table_has_the_last_word(project):
