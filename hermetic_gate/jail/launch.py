@@ -75,7 +75,7 @@ class Jail:
             return Processes(owners, self.fds["proc"])
         from hermetic_gate.jail.unjailed import descendants
 
-        return Processes(owners, None, lambda: descendants(self._child))
+        return Processes(owners, None, lambda: descendants(self._child), self._child)
 
     def hear(self) -> Message | None:
         """What init has to say, or None if it has gone."""

@@ -20,12 +20,17 @@ _MOST_PARENTS = 64
 
 class Processes:
     def __init__(
-        self, owners: Owners, proc_fd: int | None, members: Callable[[], list[int]] | None = None
+        self,
+        owners: Owners,
+        proc_fd: int | None,
+        members: Callable[[], list[int]] | None = None,
+        init: int = 1,
     ) -> None:
         """A jail has a /proc of its own. Without one, `members` says which of the host's are the command's."""
         self.root = "/proc" if proc_fd is None else f"/proc/self/fd/{proc_fd}"
         self._owners = owners
         self._members = members
+        self._init = init
 
     def pids(self) -> list[int]:
         if self._members:
@@ -110,7 +115,7 @@ class Processes:
 
     def lineage(self, pid: int | None) -> Iterator[int]:
         for _ in range(_MOST_PARENTS):
-            if not pid or pid == 1 or (self._members and pid == os.getpid()):
+            if not pid or pid in (1, self._init):
                 return
             yield pid
             pid = self.stat(pid, 4)

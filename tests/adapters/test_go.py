@@ -46,8 +46,10 @@ def test_each_process_dial_hang_and_skip_has_its_test(project):
         planted.tests,
         {planted.hang: "timed-out", planted.skip: "skipped"},
     )
-    assert "t.Cleanup" in run.stderr
-    assert "gate_spawn" not in run.stderr
+    fixes = {each["remedy"]["fix"] for each in run.findings if each["owner"] in planted.strays.values()}
+    assert fixes == {
+        "Stop it and wait for it before the test ends (Kill and Wait in t.Cleanup), or tolerate it"
+    }
 
 
 MAIN_WITH_A_STRAY = 'package planted\nimport "testing"\nfunc TestMain(m *testing.M) { stray("699"); m.Run() }'

@@ -85,11 +85,18 @@ class Execution:
             return True
         return self._program.is_rustdoc and self._tap.processes.has_ended(self._pid)
 
+    @property
+    def _awaits_a_block(self) -> bool:
+        """rustdoc also runs one whose tests are all filtered out, and its summary is not the last block's."""
+        return bool(
+            self._blocks or (self._program.is_rustdoc and self._progress and self._progress.summary())
+        )
+
     def _hear(self, data: bytes) -> None:
         for write in self._relay.cut(data) if self._relay else [data]:
             written = os.fsdecode(write)
             text, progress = COLOUR.sub("", written), self._progress
-            if self._blocks and (banner := BANNER.search(text)) and self._is_between_blocks:
+            if (banner := BANNER.search(text)) and self._awaits_a_block and self._is_between_blocks:
                 self._open_block(int(banner[1]))
             elif progress:
                 heard = progress.hear(text)

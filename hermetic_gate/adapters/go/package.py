@@ -1,5 +1,6 @@
 """The driver behind `-exec`: run the tests of one package, in as many processes as that takes."""
 
+import contextlib
 import fcntl
 import os
 import re
@@ -40,6 +41,7 @@ class Package:
         self._environ = invocation.environ_of_tests(call)
         self._subtests: dict[str, list[str]] | None = None  # once the tests are listed
         self._is_alone = False
+        self._is_split = False  # tests under different rules get different processes
         self._failed: set[str] = set()
         self._has_own_failure = False
         self._has_exited_well = False
@@ -126,9 +128,17 @@ class Package:
         if not is_needed or not await self._list():
             return None
         chosen = await self._choose_listed()
-        self._is_alone = self._session.wants_one_at_a_time([self._id(name) for name in chosen])
+        ids = [self._id(name) for name in chosen]
+        self._is_alone = self._session.wants_one_at_a_time(ids)
+        self._is_split = self._tap.policy.tells_apart(ids) and self._has_parallel_tests()
         is_all = len(chosen) == len(await self._list()) and not self._tap.selection.runs_alone
-        return None if is_all else chosen
+        return None if is_all and not self._is_split else chosen
+
+    def _has_parallel_tests(self) -> bool:
+        """Even with `-test.parallel=1`, one begins before the last has said that it is over."""
+        with contextlib.suppress(OSError):
+            return b"testing.(*T).Parallel" in self._call.on_host(self._binary).read_bytes()
+        return False
 
     async def _choose_listed(self) -> list[str]:
         names, selection = list(await self._list()), self._tap.selection
@@ -147,8 +157,13 @@ class Package:
         """To settle a finding each test gets a process, since subtests overlap even with `-test.parallel=1`."""
         if due is None:
             return None
-        is_settling = self._tap.selection.runs_alone and not self._flags.values.get("coverprofile")
-        return due[:1] if is_settling else first_batch(due, self._subtests or {})
+        if not self._flags.values.get("coverprofile"):  # which each process would write anew
+            if self._tap.selection.runs_alone:
+                return due[:1]
+            if self._is_split:
+                first, tells_apart = self._id(due[0]), self._tap.policy.tells_apart
+                due = [name for name in due if not tells_apart([first, self._id(name)])]
+        return first_batch(due, self._subtests or {})
 
     async def _run_process(self, batch: list[str] | None) -> tuple[TestProcess, int]:
         asked = self._flags.values.get("v")

@@ -198,6 +198,10 @@ class Transcript:
         test = self._current = self._tests[name] = Test(name, parent)
         if parent:
             _file_under(parent, test)
+            elder = parent.parent
+            while elder and not self._marker:  # it keeps a place, in case its name misleads
+                elder.report.append(test)
+                elder = elder.parent
         else:
             self.open[name], self.verdict = test, None
             self._active.add(test)
@@ -234,7 +238,11 @@ class Transcript:
         if not depth:
             self._end_block()
         elif test.parent is not self._block[depth - 1]:  # its name has misled
-            _file_under(self._block[depth - 1], test)
+            test.parent = self._block[depth - 1]
+            if test in test.parent.report:
+                test.place = test.parent.report.index(test)
+            else:
+                _file_under(test.parent, test)
         self._block[depth:] = [test]
         del self._tests[test.name]
         message = self.overdue.pop(test.name, None)
