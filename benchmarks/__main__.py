@@ -7,6 +7,7 @@ from benchmarks import commits, endurance, growth, network, processes, register,
 from benchmarks.bench import Broken, isolated_bench
 from benchmarks.figures import MARKDOWN_HEAD, as_line, as_markdown
 from benchmarks.runners_bats import bats_suite
+from benchmarks.runners_cargo import cargo_suite, nextest_suite
 from benchmarks.runners_go import go_suite
 from benchmarks.runners_unittest import unittest_suite
 
@@ -31,6 +32,8 @@ USUAL = {
     "unittest": unittest_suite,
     "bats": bats_suite,
     "go": go_suite,
+    "cargo": cargo_suite,
+    "nextest": nextest_suite,
 }
 ALL = USUAL | {"endurance": endurance.endurance}
 

@@ -20,4 +20,7 @@ class Job(NamedTuple):
     other_trees: Sequence[Path] = ()  # work trees of the repository that no code may come from
     mounts: Sequence[Mount] = ()  # laid over the jail's files
     schedule: Sequence[Decided] | None = None  # the faults to fire, in place of the seed's
+    order: Sequence[str] | None = None  # the lines of the order file, if they are not to be read from it
+    hash_seed: int | None = None  # for pytest's process alone, in the first round
+    inspects: bool = False  # record what each test starts and leaves, however slow that is
     quiet: bool = False  # the command has no input, and its output goes only to the log

@@ -18,6 +18,7 @@ LAYERS = [
     "cli",
     "workflows",
     "push",
+    "why",
     "explore",
     "audit",
     "engine",
@@ -84,6 +85,7 @@ def test_imports_point_down():
     [
         ("push", "engine"),
         ("explore", "engine"),
+        ("why", "engine"),
         ("engine", "register"),
         ("adapters", "register"),
         ("adapters", "record"),

@@ -21,9 +21,7 @@ _RUNNERS = {
     r"cargo(-nextest)? nextest (run|r) (\S+ )*--no-fail-fast": (100,),
     r"mvnw? ((-\S+|clean) )*test( -\S+)*$": (1,),
 }
-_STOPS_EARLY = re.compile(
-    r" (-x|-b|--?fail-?fast|--(bail|maxfail|max-fail\w*|exitfirst|stop-on-\w+|abort))\b"
-)
+_STOPS_EARLY = r" (-x|-b|--?fail-?fast|--(bail|maxfail|max-fail\w*|exitfirst|stop-on-\w+|abort))\b"
 _OF_ANY_RUNNER = (1, 2, 3, 8, 42, 100, 101)
 
 Stamp = tuple[str, int, int, int]
@@ -114,7 +112,7 @@ def _statuses_of(command: Sequence[str], root: Path) -> tuple[int, ...]:
     with contextlib.suppress(OSError):
         if line.startswith("mvn") and b"<module>" in (root / "pom.xml").read_bytes():
             return ()  # Maven leaves out the modules after one that fails
-    if _STOPS_EARLY.search(line):
+    if re.search(_STOPS_EARLY, line):
         return ()
     return next((statuses for runner, statuses in _RUNNERS.items() if re.match(f"({runner})( |$)", line)), ())
 

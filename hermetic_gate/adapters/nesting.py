@@ -9,8 +9,7 @@ from hermetic_gate.jail.processes import Processes
 from hermetic_gate.model.owners import SESSION
 
 # The command lines of processes that run nothing but tests.
-_RUNS_TESTS = re.compile(
-    r"""
+_RUNS_TESTS = r"""(?x)
       (\S*/)?(python|pypy)\S*\ (-[WX]\ \S+\ |-(?![cm])\S+\ )*   # and no launcher that is written in Python
       ((-m\ ?|\S*/)coverage\S*\ run\ (\S+\ )*?)?(-m\ ?(unittest|nose2)|\S*manage\.py\ test)(\ |$)
     | \S*\.test\ (\S+\ )*-test\.                   # Go
@@ -18,9 +17,7 @@ _RUNS_TESTS = re.compile(
     | \S+\ \S*/bats-exec-test[ ]
     | (\S*/)?node\ ((-\S+\ )*(--test|\S*/(jest|vitest|mocha)(\.m?js)?)|\(vitest.*)(\ |$)
     | (\S*/)?python\S*\ (-\S+\ )*(\S*/gate|-m\ hermetic_gate)[ ]   # an inner gate judges its own runners
-    """,
-    re.VERBOSE,
-)
+    """
 
 
 def is_part_of_a_test(processes: Processes, pid: int) -> bool:
@@ -32,7 +29,7 @@ def is_part_of_a_test(processes: Processes, pid: int) -> bool:
 
 
 def _runs_tests(processes: Processes, pid: int, argv: Sequence[str]) -> bool:
-    if _RUNS_TESTS.match(" ".join(argv)):
+    if re.match(_RUNS_TESTS, " ".join(argv)):
         return True
     script = next((word for word in argv[1:] if not word.startswith("-")), "")
     if not script.endswith(".py"):

@@ -30,7 +30,7 @@ def traits_of(arguments: Sequence[str], cwd: str, environ: dict[str, str], gate_
 
 
 class Session:
-    def __init__(self, tap: Tap, runner: str, traits: Iterable[str]) -> None:
+    def __init__(self, tap: Tap, runner: str, traits: Iterable[str], takes_an_order: bool = False) -> None:
         """Make one only for a runner that is asked to run tests: not for a listing, a build or benchmarks."""
         self.runner = runner
         self.number = tap.selection.session_for(runner, traits)
@@ -43,6 +43,9 @@ class Session:
         self._listed: set[str] = set()
         self._elsewhere = 0
         tap.record(events.SessionStarted(self.number, runner=runner))
+        self._takes_an_order = takes_an_order
+        if tap.selection.order.is_set and not takes_an_order and len(tap.selection.order.named) != 1:
+            tap.record(events.Notice(f"{runner} runs its tests in an order of its own", warning=True))
 
     @property
     def is_narrowed(self) -> bool:
@@ -59,14 +62,15 @@ class Session:
         self._listed.update(new)
         self._elsewhere += len(new) - len(mine)
         positions = list(mine.values()) if self._tap.policy.settings.shard else []
-        self._tap.record(
-            events.Collected(self.number, list(mine), 0, max(self._elsewhere, known.elsewhere), positions)
-        )
-        return selection.choose(self.number, ids)
+        elsewhere, listed = max(self._elsewhere, known.elsewhere), selection.for_the_record(new)
+        self._tap.record(events.Collected(self.number, list(mine), 0, elsewhere, positions, listed=listed))
+        chosen = selection.choose(self.number, ids)
+        return chosen if self._takes_an_order else list(filter(set(chosen).__contains__, ids))
 
     def wants_one_at_a_time(self, ids: Sequence[str]) -> bool:
-        """Whether each owner has to be exact: to settle a finding, or since a rule names only some of these."""
-        return self._tap.selection.runs_alone or self._tap.policy.tells_apart(ids)
+        """To settle a finding, to keep to an order, or since a rule names only some of these."""
+        selection = self._tap.selection
+        return selection.runs_alone or selection.order.is_set or self._tap.policy.tells_apart(ids)
 
     def also_known_as(self, test: str, alias: str) -> None:
         """The id that the runner's JUnit file gives. Stored entries that have it still match."""

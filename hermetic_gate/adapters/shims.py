@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from hermetic_gate.adapters.additions import Addition
 from hermetic_gate.jail.plan import Plan
-from hermetic_gate.plugin.link import short_address
+from hermetic_gate.plugin.addresses import short_address
 
 if TYPE_CHECKING:
     from hermetic_gate.adapters.base import Tap

@@ -5,6 +5,8 @@ Since `PYTHONPATH=src python` and `python -I` get past that, a call of it is als
 interpreter that is known, by a mount.
 """
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

@@ -9,6 +9,8 @@ from hermetic_gate import __version__
 COMMANDS = {
     "run": "Run a command in the jail, and judge it.",
     "report": "Show a run again.",
+    "why": "Find what a test depends on.",
+    "shake": "Find the tests that depend on order, the date or the machine.",
     "audit": "List where the code can leak, without running it.",
     "register": "Work with flake_register.yaml.",
     "init": "Write starting settings and an empty register.",

@@ -4,9 +4,7 @@ from typing import Any
 
 import click
 
-from hermetic_gate.cli.options import TAKES_A_COMMAND, run_flags, subject_of
-from hermetic_gate.model import values
-from hermetic_gate.model.errors import UsageError
+from hermetic_gate.cli.options import TAKES_A_COMMAND, budget_of, run_flags, subject_of
 from hermetic_gate.workflows import explore as workflow
 
 _OWN = [
@@ -59,9 +57,6 @@ def explore(
     Example:
       gate explore --seeds 200 --jobs 4 -- pytest -q
     """
-    try:
-        seconds = None if budget is None else values.duration(budget)
-    except ValueError as error:
-        raise UsageError(f"--budget: {error}") from None
+    seconds = None if budget is None else budget_of(budget)
     with subject_of(flags, command) as subject:
         return workflow.explore(subject, workflow.Search(seeds, seconds, jobs, keep_going, shrink_runs))

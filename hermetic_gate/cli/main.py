@@ -12,7 +12,7 @@ from hermetic_gate.model.errors import EXIT_BUG, EXIT_REFUSED, EXIT_USAGE, Refus
 from hermetic_gate.reports.console import say
 
 _OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EMFILE, errno.EFBIG)
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # nearly all that gate makes, modules and results, lives to the end
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000  # nearly all that gate makes, modules and results, lives to the end
 
 
 def main() -> NoReturn:

@@ -22,6 +22,22 @@ T = TypeVar("T")
 TAKES_A_COMMAND = {"allow_interspersed_args": False}
 
 
+class WithCommand(click.Command):
+    """Selectors come before `--`, and the command after it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta["command"] = tuple(args[split + 1 :])
+        return super().parse_args(ctx, args[:split])
+
+
+def budget_of(text: str) -> float:
+    try:
+        return values.duration(text)
+    except ValueError as error:
+        raise UsageError(f"--budget: {error}") from None
+
+
 def not_empty(context: click.Context, parameter: click.Parameter, value: T) -> T:
     """A callback for click. An unset variable must not pass for a flag that was left out."""
     values_given = value if isinstance(value, tuple) else [value]
@@ -51,7 +67,7 @@ def _flag(option: Option) -> click.Option:
         return click.Option(names, default=None, help=f"{option.help}  [default: {shown}]")
     shown = values.spell_duration(default) if isinstance(default, float) else default
     return click.Option(
-        [f"--{option.key}"],
+        [f"--{option.flag_name}", option.field],
         metavar=option.metavar,
         multiple=option.repeats,
         type=click.Path(readable=False) if option.is_path else None,
@@ -72,6 +88,10 @@ def subject_of(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractCon
     )
 
 
+def flag_of(field: str) -> str:
+    return f"--{next((each.flag_name for each in OPTIONS if each.field == field), field.replace('_', '-'))}"
+
+
 def with_flags(
     project: Project, settings: Settings, flags: Mapping[str, Any], command: Sequence[str]
 ) -> Settings:
@@ -82,5 +102,5 @@ def with_flags(
                 raise UsageError(f"--{name}: {locate(path)} does not exist")
     if given.pop("no_egress", False):
         settings = settings._replace(allow_egress=())
-    settings = checked_layer(settings, given, lambda key: f"--{key.replace('_', '-')}", locate)
+    settings = checked_layer(settings, given, flag_of, locate)
     return settings._replace(command=tuple(command) or settings.command)

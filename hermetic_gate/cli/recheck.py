@@ -2,9 +2,10 @@
 
 import click
 
+from hermetic_gate.cli.options import WithCommand
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import UsageError
-from hermetic_gate.model.gaps import RUN
+from hermetic_gate.model.gaps import RUN, why_line
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.runs import find_run, load_run
@@ -14,16 +15,7 @@ from hermetic_gate.register.store import change_register, load_register
 from hermetic_gate.reports.console import plain, say
 
 
-class _WithCommand(click.Command):
-    """Selectors come before `--`, and the command after it."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        split = args.index("--") if "--" in args else len(args)
-        ctx.meta["command"] = tuple(args[split + 1 :])
-        return super().parse_args(ctx, args[:split])
-
-
-@click.command(cls=_WithCommand)
+@click.command(cls=WithCommand)
 @click.argument("chosen", nargs=-1, metavar="[SELECTOR]... [-- COMMAND...]")
 @click.option("--runs", type=click.IntRange(min=1), default=20, show_default=True)
 @click.pass_context
@@ -59,17 +51,20 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
         lambda now: [entry._replace(measured=rows.get(entry.key, entry.measured)) for entry in now],
     )
     for key, each in measures.items():
-        if row := rows.get(key):
-            rate, low, high = (f"{float(row[name]):.1%}" for name in ("rate", "low", "high"))
-            say(
-                plain(
-                    f"{key[0]}: failed {each.failures} of {each.runs} runs, {rate} (95% interval {low} to {high})"
-                )
-            )
-        else:
+        row, whole = rows.get(key), each.in_place
+        if row is None:
             say(plain(f"{key[0]}: not measured ({each.reason})"))
-    if any(each.runs and not each.failures for each in measures.values()):
-        say("Only these tests ran, so a failure that another test causes does not show here.")
+            continue
+        rate, low, high = (f"{float(row[name]):.1%}" for name in ("rate", "low", "high"))
+        say(
+            plain(
+                f"{key[0]}: failed {row['failures']} of {row['runs']} runs, {rate} (95% interval {low} to {high})"
+            )
+        )
+        if whole and whole.failures:
+            say(plain(f"  That is in the whole suite. Apart it passed all {each.runs}: {why_line(key[0])}"))
+        elif whole and whole.runs:
+            say(f"  In the whole suite it failed 0 of {whole.runs}.")
     return status
 
 

@@ -143,7 +143,7 @@ def update(run: str | None) -> None:
       gate register update downloaded-results/
     """
     root = find_project().root
-    changed = record(root, [judge(load_run(find_run(root, run)))])
+    changed = record(root, [judge(load_run(find_run(root, run)))]).changed
     say(f"gate: {plain(describe(changed))}" if changed else f"gate: the run has no news for {NAME}")
 
 

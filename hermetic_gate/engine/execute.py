@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from hermetic_gate import __version__
 from hermetic_gate.adapters.registry import chosen_adapters
-from hermetic_gate.engine.prerequisites import find_missing
+from hermetic_gate.engine import conditions
 from hermetic_gate.engine.round import Rounds
 from hermetic_gate.engine.signals import Signals
 from hermetic_gate.jail.environment import named_variables
@@ -18,8 +18,10 @@ from hermetic_gate.jail.plan import missing_guarantees
 from hermetic_gate.job import Job
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
+from hermetic_gate.model.conditions import value_of
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.masking import mask_arguments, secret_values
+from hermetic_gate.model.ordering import Order
 from hermetic_gate.model.owners import Owners
 from hermetic_gate.model.policy import Policy
 from hermetic_gate.model.review import review
@@ -35,6 +37,7 @@ from hermetic_gate.record.journal import Journal
 def executed(job: Job) -> Iterator[Journal]:
     """Gives the journal of the finished job. Until the block is left, a signal cannot cut the caller short."""
     chosen_adapters(job.settings.adapters)  # a wrong name is bad usage, and leaves no run behind
+    job = conditions.settled(job)
     with (
         contextlib.closing(Loop()) as loop,
         Signals(loop) as signals,
@@ -61,6 +64,7 @@ def _begin(job: Job, journal: Journal) -> None:
             settings=as_record(settings),
             version=__version__,
             began=time.time(),
+            conditions=conditions.record_of(job),
         )
     )
     if checkout := job.checkout:
@@ -88,7 +92,7 @@ def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
         journal.add(events.Scheduled([fault._asdict() for fault in job.schedule]))
     for name, reason in missing_guarantees(settings.isolation).items():
         journal.add(events.GuaranteeMissing(name, reason))
-    policy = Policy(settings)
+    policy, order = Policy(settings), Order(value_of(settings.conditions, "order"), job.order)
     rounds = Rounds(
         job=job,
         journal=journal,
@@ -97,7 +101,7 @@ def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
         owners=Owners(salt=int.from_bytes(os.urandom(2)) + 1),
         policy=policy,
         tally=Tally(policy, journal.add),
-        selection=Selection(journal.ledger, settings.shard, job.only, job.quarantined),
+        selection=Selection(journal.ledger, settings.shard, job.only, job.quarantined, order),
         adapter_kinds=chosen_adapters(settings.adapters),
         deadline=loop.now() + settings.timeout,
     )
@@ -105,6 +109,7 @@ def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
         _check_prerequisites(job, journal)
         _play_all(rounds)
         _review_rules(rounds)
+        _review_order(rounds)
     except Refusal as refusal:
         journal.add(events.Refused(refusal.cause, refusal.remedy, refusal.exit_code))
     if signals.caught:
@@ -112,7 +117,11 @@ def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
 
 
 def _check_prerequisites(job: Job, journal: Journal) -> None:
-    missing = find_missing(job) if job.settings.require else {}
+    if not job.settings.require:
+        return
+    from hermetic_gate.engine.prerequisites import find_missing  # late: few runs have any
+
+    missing = find_missing(job)
     for name, reason in missing.items():
         journal.add(events.Unconfirmed(name, "missing-prerequisite", reason))
     if missing:
@@ -154,3 +163,12 @@ def _review_rules(rounds: Rounds) -> None:
         ran = rounds.owners.names()
         for notice in review(rounds.policy, rounds.selection.listed | ran, ran, source_of):
             rounds.journal.add(notice)
+
+
+def _review_order(rounds: Rounds) -> None:
+    """What the order file names has to run."""
+    for test in rounds.selection.order.named:
+        if test not in rounds.selection.listed and not rounds.is_cut_short:
+            rounds.journal.add(
+                events.Unconfirmed(test, "not-run", "the order file names it, and no runner has it")
+            )

@@ -12,6 +12,7 @@ from typing import Self
 
 from hermetic_gate.jail.init import Streams
 from hermetic_gate.loop import Loop
+from hermetic_gate.model.conditions import NONE, terminal_size
 from hermetic_gate.reports.console import write_all
 
 _CHUNK = 1 << 16
@@ -22,22 +23,26 @@ Listener = Callable[[int, bytes], None]  # gets the descriptor that the data wen
 
 
 class Output:
-    def __init__(self, loop: Loop, listeners: Sequence[Listener], quiet: bool) -> None:
-        """When it is quiet, the command has no input, and only the listeners get its output."""
+    def __init__(self, loop: Loop, listeners: Sequence[Listener], quiet: bool, screen: str = "") -> None:
+        """When it is quiet, the command has no input, and only the listeners get its output.
+
+        `screen` is the value of the `terminal` condition.
+        """
         self._quiet = quiet
         self._loop = loop
         self._listeners = listeners
-        self._sources: dict[int, int] = {}  # by the descriptor that each feeds
+        self._sources: dict[int, int] = {}  # each with the descriptor that it feeds
         self._pumping = 0
         self._ends_in_newline = True
-        terminal = tuple(fd for fd in range(3) if os.isatty(fd) and not quiet)
-        pipes = {0: os.open(os.devnull, os.O_RDONLY)} if quiet else {}
+        terminal = tuple(fd for fd in range(3) if os.isatty(fd) and not quiet and screen != NONE)
+        pipes = {0: os.open(os.devnull, os.O_RDONLY)} if quiet or (screen == NONE and os.isatty(0)) else {}
         for fd in (fd for fd in (1, 2) if fd not in terminal):
             if fd == 2 and 1 in pipes and (quiet or os.path.sameopenfile(1, 2)):
                 pipes[2] = pipes[1]  # one pipe keeps the order of the two streams
             else:
-                self._sources[fd], pipes[fd] = os.pipe()
-        self.streams = Streams(pipes, terminal)
+                source, pipes[fd] = os.pipe()
+                self._sources[source] = fd
+        self.streams = Streams(pipes, terminal, terminal_size(screen))
         self._stopping, self._stop = os.pipe()
 
     def __enter__(self) -> Self:
@@ -46,13 +51,13 @@ class Output:
     def __exit__(self, *error: object) -> None:
         os.write(self._stop, b"\0")
         if not self._pumping:  # or else a thread that is stuck on its reader still has them
-            for fd in (self._stop, self._stopping, *self._sources.values()):
+            for fd in (self._stop, self._stopping, *self._sources):
                 os.close(fd)
 
     def start(self, terminal: int | None) -> None:
         if terminal is not None:
-            self._sources[next((fd for fd in (1, 2) if fd in self.streams.terminal), 0)] = os.dup(terminal)
-        for sink, source in self._sources.items():
+            self._sources[os.dup(terminal)] = next((fd for fd in (1, 2, 0) if fd in self.streams.terminal), 2)
+        for source, sink in self._sources.items():
             self._pumping += 1
             threading.Thread(target=self._pump, args=(source, sink), daemon=True).start()
 

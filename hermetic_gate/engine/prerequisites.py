@@ -16,7 +16,7 @@ from hermetic_gate.plugin import requirements
 def find_missing(job: Job) -> dict[str, str]:
     """Each prerequisite that is not met, with the reason."""
     with scratch_folder(job.project.tree) as scratch:
-        plan = prepare(job.project, job.settings, job.environ, scratch, job.checkout)
+        plan = prepare(job.project, job.settings, job.environ, scratch, job.checkout, job.mounts)
         return _ask(plan, str(job.project.root), job.settings.require)
 
 

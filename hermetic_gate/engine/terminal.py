@@ -11,6 +11,7 @@ import signal
 import termios
 from typing import Any, Self
 
+from hermetic_gate.jail.init import Streams
 from hermetic_gate.loop import Loop, Timer
 
 _INPUT, _OUTPUT, _LOCAL, _CHARACTERS = 0, 1, 3, 6
@@ -18,11 +19,12 @@ _BACKGROUND_POLL = 0.25  # seconds; a shell sends no signal when it brings a run
 
 
 class Terminal:
-    def __init__(self, loop: Loop, inner: int, outer: tuple[int, ...]) -> None:
+    def __init__(self, loop: Loop, inner: int, streams: Streams) -> None:
         self._loop = loop
         self._inner = inner
-        self._outer = outer[-1]
-        self._relays_input = len(outer) == 3  # in a pipeline, the keyboard may be a pager's
+        self._outer = streams.terminal[-1]
+        self._has_own_size = streams.size is not None
+        self._relays_input = len(streams.terminal) == 3  # in a pipeline, the keyboard may be a pager's
         self._saved: list[Any] | None = None
         self._poll: Timer | None = None
 
@@ -79,6 +81,8 @@ class Terminal:
             os.write(self._inner, typed)
 
     def _copy_size(self) -> None:
+        if self._has_own_size:
+            return
         with contextlib.suppress(OSError):
             size = fcntl.ioctl(self._outer, termios.TIOCGWINSZ, bytes(8))
             fcntl.ioctl(self._inner, termios.TIOCSWINSZ, size)

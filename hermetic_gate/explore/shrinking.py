@@ -1,9 +1,11 @@
-"""Make a failing schedule smaller. Nothing here runs anything: it only proposes."""
+"""Make a failing case smaller. Nothing here runs anything: it only proposes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from hermetic_gate.model.events import Decided
 
+T = TypeVar("T")
 Schedule = tuple[Decided, ...]
 
 _LONGEST_SHIFT = 2
@@ -55,3 +57,24 @@ def _moved_up(before: Schedule, dropped: Decided, after: Schedule) -> Iterator[S
             places = {(fault.owner, fault.name, fault.number) for fault in candidate if fault.number > 0}
             if len(places) == len(candidate):
                 yield candidate
+
+
+def fewest(items: Sequence[T], suffices: Callable[[Sequence[T]], bool]) -> list[T]:
+    """Items that suffice, none of which can be left out. All of them are known to, and none at all not to.
+
+    Each item of the answer takes a logarithmic number of calls.
+    """
+    pool = list(items)
+    while len(pool) > 1:  # while one half will do, each call has less to run
+        halves = pool[len(pool) // 2 :], pool[: len(pool) // 2]
+        if (half := next(filter(suffices, halves), None)) is None:
+            break
+        pool = half
+    needed: list[T] = []
+    while pool and not (needed and suffices(needed)):
+        low, high = 0, len(pool)  # the start of the pool suffices up to `high`, and not up to `low`
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if suffices(pool[:middle] + needed) else (middle, high)
+        needed, pool = [pool[high - 1], *needed], pool[: high - 1]
+    return needed

@@ -28,7 +28,7 @@ def throwaway_mounts(
             copies.mkdir(exist_ok=True)
             mounts += _copy(place, copy, {*absent, *project.git_paths, project.root / ".gate", copies.parent})
         except OSError as error:
-            cause = f"{error.filename or place} cannot be copied for gate mutate: {error.strerror}"
+            cause = f"{error.filename or place} cannot be copied for a trial: {error.strerror}"
             raise Refusal(cause, "Make it readable, or set TMPDIR to a folder with more room.") from None
         mounts.append(Bind(place, writable=True, source=copy))
     return mounts

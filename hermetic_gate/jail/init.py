@@ -8,7 +8,6 @@ import contextlib
 import errno
 import fcntl
 import os
-import resource
 import select
 import signal
 import termios
@@ -20,14 +19,13 @@ from hermetic_gate.jail.channel import Channel
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.steps import FILES, step
 
-FILE_LIMIT = resource.getrlimit(resource.RLIMIT_NOFILE)  # the caller's, before gate raises its own
-
 
 class Streams(NamedTuple):
     """The command's standard descriptors. One that is in neither collection is inherited."""
 
     pipes: Mapping[int, int]
     terminal: tuple[int, ...]
+    size: tuple[int, int] | None = None  # columns and lines; with these, there is a terminal in any case
 
 
 class Init:
@@ -49,10 +47,12 @@ class Init:
 
     def run(self, fds: dict[str, int], notices: list[str], drop_privileges: Callable[[], None]) -> None:
         os.setsid()
-        if self._streams.terminal:
+        if self._streams.terminal or self._streams.size:
             with step("open a terminal"):
                 fds["terminal"], self._terminal = os.openpty()
                 fcntl.ioctl(self._terminal, termios.TIOCSCTTY, 0)
+                if size := self._streams.size:
+                    termios.tcsetwinsize(self._terminal, size[::-1])
         with step(f"enter {self._plan.cwd}", FILES):
             os.chdir(self._plan.cwd)  # the old one lies under the mounts
         self._plan.when_built()
@@ -97,8 +97,8 @@ class Init:
                 signal.signal(number, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_SETMASK, ())
             drop_privileges()
-            resource.setrlimit(resource.RLIMIT_NOFILE, FILE_LIMIT)
             self._before_exec()
+            self._plan.limits.apply()
             self._execute()
         except OSError as error:
             os.write(report, str(error.errno).encode())

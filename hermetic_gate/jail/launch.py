@@ -11,7 +11,8 @@ from typing import Self
 
 from hermetic_gate.jail.channel import Channel, Message, fork
 from hermetic_gate.jail.closing import close_in_background
-from hermetic_gate.jail.init import FILE_LIMIT, Init, Streams
+from hermetic_gate.jail.init import Init, Streams
+from hermetic_gate.jail.limits import FILE_LIMIT
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.processes import Processes
 from hermetic_gate.jail.refusals import StepRefused, explain_exec

@@ -77,9 +77,7 @@ def _detach(mount: Mount, staged: Path, notices: list[str]) -> int | None:
             try:
                 return _overlay(mount, staged)
             except OSError as error:
-                notices.append(
-                    f"the cache {mount.target} is read-only: it cannot be overlaid ({error.strerror})"
-                )
+                notices.append(f"{mount.target} is read-only: it cannot be overlaid ({error.strerror})")
                 return _read_only_without(mount, staged)
         case Kernel():
             return _kernel_filesystem(mount)

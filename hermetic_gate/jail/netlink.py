@@ -12,9 +12,9 @@ _NLMSG_ERROR = 2
 _RTM_NEWLINK, _RTM_GETLINK, _RTM_NEWADDR, _RTM_NEWROUTE, _RTM_NEWRULE = 16, 18, 20, 24, 32
 
 
-def _message_classes() -> dict[int, Any]:
+def message_classes() -> dict[int, Any]:
     # pyroute2's __init__ imports all of pyroute2, which takes several times as long as building the jail.
-    # Its message classes need none of that. Only the launcher, a short-lived fork, sees this bare package.
+    # Its message classes need none of that. gate uses no other part, so this bare package is enough.
     if "pyroute2" not in sys.modules and (spec := importlib.util.find_spec("pyroute2")):
         sys.modules["pyroute2"] = importlib.util.module_from_spec(spec)
     from pyroute2.netlink.rtnl.fibmsg import fibmsg
@@ -57,7 +57,7 @@ class Routing:
         self._socket.close()
 
     def _request(self, kind: int, fields: dict[str, Any], flags: int = _NLM_F_CREATE) -> None:
-        message = _message_classes()[kind]()
+        message = message_classes()[kind]()
         message.update(nested(**fields))
         message["header"].update(type=kind, flags=_NLM_F_REQUEST | _NLM_F_ACK | flags)
         message.encode()

@@ -3,16 +3,17 @@
 import functools
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.jail import editables, environment, filesystem, host
 from hermetic_gate.jail.home import furnish_home
+from hermetic_gate.jail.limits import Limits
 from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import Toolchains, find_toolchains
-from hermetic_gate.jail.view import Bind, Checkout, View
+from hermetic_gate.jail.view import Bind, Checkout, Mount, View
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Isolation
 from hermetic_gate.project.layout import Project
@@ -37,6 +38,7 @@ class Plan(NamedTuple):
     toolchains: Toolchains
     own_variables: list[str]  # the names of those that gate has set
     openings: Openings
+    limits: Limits = Limits()
     when_built: Callable[[], None] = lambda: None  # called by init, which sees what the command will
 
 
@@ -60,8 +62,9 @@ def prepare(
     caller: Mapping[str, str],
     scratch: Scratch,
     checkout: Checkout | None = None,
+    mounts: Sequence[Mount] = (),
 ) -> Plan:
-    """Plan a jail, and fill its scratch folder."""
+    """Plan a jail, and fill its scratch folder. The `mounts` are laid over its files."""
     jailed = settings.isolation == "namespaces"
     real_homes = host.real_homes()
     home, gate_folder = (filesystem.HOME, filesystem.GATE_FOLDER) if jailed else (scratch.home, scratch.gate)
@@ -115,6 +118,12 @@ def prepare(
         own,
         openings,
     )
+    for mount in mounts:
+        view.add(mount)
+    if settings.conditions:
+        from hermetic_gate.jail.conditions import under_conditions  # late: it imports this module
+
+        plan = under_conditions(plan, settings.conditions, project, caller)
     return (
         plan._replace(when_built=functools.partial(checkout.when_shown, project.tree)) if checkout else plan
     )

@@ -146,6 +146,23 @@ class View:
         elif not self.hides(real):
             self.add(Empty(real) if os.path.isdir(real) else File(real))
 
+    def take_away(self, path: Path, tree: Path) -> None:
+        """In the tree that takes an overlay, so all writes to the tree are then thrown away."""
+        self._mounts = {
+            place: each for place, each in self._mounts.items() if not each.target.is_relative_to(path)
+        }
+        mount = self.mount_over(path)
+        if isinstance(mount, Overlay):
+            self.add(mount._replace(without=(*mount.without, path)))
+        elif path.is_relative_to(tree):
+            self.add(Overlay(tree, (path,)))
+        elif not self.hides(path):
+            planned = {
+                place: each for place, each in self._mounts.items() if each.target.parent == path.parent
+            }
+            self.rebuild(path.parent, [name for name in os.listdir(path.parent) if name != path.name])
+            self._mounts |= planned
+
     def rebuild(self, folder: Path, names: list[str], writable: bool = False) -> None:
         """Show a folder with only these of its entries."""
         self.add(Empty(folder))

@@ -42,11 +42,11 @@ def resume(how: int, tid: int, signal: int = 0) -> None:
     ptrace(how, tid, 0, signal)
 
 
-def former_tid(tid: int) -> int:
-    """At an exec. A thread that execs takes its process's id, and the end of its own is never reported."""
-    former = ctypes.c_ulong()
-    ptrace(_GETEVENTMSG, tid, 0, ctypes.addressof(former))
-    return former.value
+def event_message(tid: int) -> int:
+    """At an exec, the id that the thread had before. At an exit, the status."""
+    message = ctypes.c_ulong()
+    ptrace(_GETEVENTMSG, tid, 0, ctypes.addressof(message))
+    return message.value
 
 
 def get_call(tid: int) -> Call:

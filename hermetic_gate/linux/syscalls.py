@@ -53,6 +53,15 @@ _NUMBERS = {
     "sendmmsg": (307, 269),
     "renameat2": (316, 276),
     "getrandom": (318, 278),
+    "stat": (4, None),
+    "fstat": (5, 80),
+    "lstat": (6, None),
+    "access": (21, None),
+    "execve": (59, 221),
+    "newfstatat": (262, 79),
+    "faccessat": (269, 48),
+    "statx": (332, 291),
+    "faccessat2": (439, 439),
     "io_uring_setup": (425, 425),
 }
 _COLUMN = {"x86_64": 0, "aarch64": 1}.get(os.uname().machine) if sys.platform == "linux" else None

@@ -17,9 +17,9 @@ _SCHEME_PORTS = {
     "mongodb": 27017,
     "amqp": 5672,
 }
-_HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:\[\]]*)(?::([^:]*))?")
+_HOST_AND_PORT = r"(\[[^\]]*\]|[^:\[\]]*)(?::([^:]*))?"
 _LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")
-_ENGINES = re.compile(r"docker|podman|containerd|crio|buildkit|lxd|incus|libvirt|colima")
+_ENGINES = r"docker|podman|containerd|crio|buildkit|lxd|incus|libvirt|colima"
 
 
 class Destination(NamedTuple):
@@ -33,7 +33,7 @@ class Destination(NamedTuple):
 
     @property
     def is_container_engine(self) -> bool:
-        return not self.ports and _ENGINES.search(self.host) is not None
+        return not self.ports and re.search(_ENGINES, self.host) is not None
 
     def has_host(self, host: str) -> bool:
         if self.host.startswith("*."):
@@ -71,7 +71,7 @@ def parse(text: str) -> Destination:
         raise ValueError("a destination has no user name or password")
     if re.search(r"[/?#]", authority + scheme):
         raise ValueError("a destination has no path or address range: gate sees one host and its port")
-    parts = _HOST_AND_PORT.fullmatch(authority)
+    parts = re.fullmatch(_HOST_AND_PORT, authority)
     if parts is None:
         raise ValueError("an IPv6 address goes in brackets, as in [2001:db8::1]:443")
     host = _host(parts[1])

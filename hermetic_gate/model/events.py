@@ -24,6 +24,7 @@ class RunStarted(NamedTuple):
     version: str
     schema: int = SCHEMA
     began: float = 0.0  # the time again, exactly, in seconds since 1970
+    conditions: dict[str, Any] = {}  # by kind
 
 
 class TreeRead(NamedTuple):
@@ -78,6 +79,7 @@ class Collected(NamedTuple):
     elsewhere: int = 0  # left to other shards
     positions: list[int] = []  # in a shard, each test's place among all
     most_failures: int = 0  # after which the runner stops, if not 0
+    listed: list[str] = []  # in a trial that runs only some: all that the runner has
 
 
 class TestStarted(NamedTuple):
@@ -208,6 +210,18 @@ class ProcessSeen(NamedTuple):
     pid: int
     command: str
     seconds: float = 0.0
+    program: str = ""
+    status: int | None = None  # if it is known; negative after death by a signal
+    is_missing: bool = False  # the command was sought on PATH, and is not there
+
+
+class Left(NamedTuple):
+    """In a trial: something that was different once this owner had ended."""
+
+    owner: str
+    kind: str
+    name: str
+    is_gone: bool
 
 
 class Scheduled(NamedTuple):
@@ -324,6 +338,7 @@ Event = (
     | Disposed
     | CallSeen
     | ProcessSeen
+    | Left
     | TreeChanged
     | Injection
     | Problem
@@ -359,6 +374,7 @@ KINDS: dict[str, type[Event]] = {
     "disposed": Disposed,
     "call-seen": CallSeen,
     "process-seen": ProcessSeen,
+    "left": Left,
     "scheduled": Scheduled,
     "fault-declared": FaultDeclared,
     "decided": Decided,

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
 
@@ -68,10 +69,11 @@ def find_gaps(
         finding for owner, finding in denied.items() if owner == COLLECTION or owner.startswith(FIXTURE)
     ]
     gaps = {gap.key: gap for gap in (*_run_gaps(ledger, cut_short), *map(Gap.of, of_statuses))}
+    can_ask_why = bool(ledger.started and ledger.started.conditions)  # a stored run keeps its wording
     worst = {test.id: test.outcome for test in tests}
     for test in results:
         is_quarantined = ledger.is_quarantined(test.id)
-        for gap in _test_gaps(test, is_quarantined):
+        for gap in _test_gaps(test, is_quarantined, can_ask_why):
             gaps[gap.key] = _with_context(gap, denied, shared) if gap.kind else gap
         if is_quarantined and test.outcome not in ("skipped", "not-run"):
             gap = Gap(test.id, QUARANTINED, f"{worst[test.id]} this time")
@@ -116,7 +118,7 @@ def _ended_early(session: Session) -> bool:
     return bool(session.runner) and session.collected is None and ending.status == 0 and not ending.is_listing
 
 
-def _test_gaps(test: Test, is_quarantined: bool) -> Iterator[Gap]:
+def _test_gaps(test: Test, is_quarantined: bool, can_ask_why: bool) -> Iterator[Gap]:
     """A later attempt fills only the gap of a test that was not reached."""
     if test.outcome == "not-run":
         yield Gap(test.id, test.deciding.cause or "not-run", test.deciding.message)
@@ -130,7 +132,16 @@ def _test_gaps(test: Test, is_quarantined: bool) -> Iterator[Gap]:
             yield Gap(test.id, attempt.cause, attempt.message)
     if test.outcome == "flaky" and not is_quarantined:
         failures = sum(attempt.outcome in FAILING for attempt in test.attempts)
-        yield Gap(test.id, "flaky", failed_then_passed(failures))
+        gap = Gap(test.id, "flaky", failed_then_passed(failures))
+        if can_ask_why and test.attempts[-1].round > test.deciding.round:
+            gap = gap._replace(
+                reason=f"{gap.reason}; it was retried apart from the other tests: {why_line(test.id)}"
+            )
+        yield gap
+
+
+def why_line(test_id: str) -> str:
+    return f"gate why {shlex.quote(test_id)}"
 
 
 def _with_context(skip: Gap, denied: dict[str, Finding], shared: list[Finding]) -> Gap:

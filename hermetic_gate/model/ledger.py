@@ -27,6 +27,7 @@ class Session:
         self.elsewhere = 0
         self.most_failures = 0
         self.positions: dict[str, int] = {}
+        self.listed: dict[str, None] = {}
         self.last_round = 0  # in which it started
         self.endings: dict[int, events.SessionFinished] = {}  # by round
 
@@ -75,6 +76,7 @@ class Ledger:
         self.dispositions: dict[tuple[str, Cause, str | None], events.Disposed] = {}
         self.call_sites: dict[str, set[str]] = {}
         self.processes: list[tuple[events.ProcessSeen, float]] = []
+        self.leavings: list[events.Left] = []
         self.notices: dict[events.Notice, None] = {}
         self.ended = False
         self.seconds = 0.0
@@ -110,6 +112,7 @@ class Ledger:
                 session.most_failures = event.most_failures
                 session.collected = session.collected or set()
                 session.collected.update(event.ids)
+                session.listed |= dict.fromkeys(event.listed)
                 session.positions |= zip(event.ids, event.positions, strict=False)
                 for test_id in event.ids:
                     session.attempts.setdefault(test_id, [])
@@ -143,6 +146,8 @@ class Ledger:
                 self.call_sites.setdefault(event.kind, set()).update(event.locations)
             case events.ProcessSeen():
                 self.processes.append((event, at))
+            case events.Left():
+                self.leavings.append(event)
             case events.PluginMissed():
                 self.plugin_missed = not event.filled
             case events.CommandEnded():

@@ -8,15 +8,22 @@ from collections.abc import Iterable, Sequence
 
 from hermetic_gate.model import selectors, values
 from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.model.ordering import Order
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.rounds import Rerun
 
 
 class Selection:
     def __init__(
-        self, ledger: Ledger, shard: str | None, only: Sequence[str] | None, quarantined: Sequence[str]
+        self,
+        ledger: Ledger,
+        shard: str | None,
+        only: Sequence[str] | None,
+        quarantined: Sequence[str],
+        order: Order | None = None,
     ) -> None:
         """`only` and `quarantined` are selectors."""
+        self.order = order or Order()
         self.listed: set[str] = set()  # every test that a runner listed, whether or not it runs here
         self.aliases: dict[str, str] = {}  # the other id under which the register may have a test
         self._ledger = ledger
@@ -62,7 +69,11 @@ class Selection:
         return self._rerun.runs_alone
 
     def narrows(self, session: int) -> bool:
-        return self._shard[1] > 1 or self._only is not None or self.continues(session)
+        return self._shard[1] > 1 or self._only is not None or self.order.is_set or self.continues(session)
+
+    def for_the_record(self, ids: Sequence[str]) -> list[str]:
+        """A trial of a few tests learns which others there are."""
+        return [] if self._only is None else list(ids)
 
     def continues(self, session: int) -> bool:
         """Whether this round leaves out tests that an earlier one ran."""
@@ -81,6 +92,8 @@ class Selection:
 
     def is_mine(self, test_id: str) -> bool:
         """By the id alone, so that no other test's coming or going moves this one to another shard."""
+        if not self.order.has(test_id):
+            return False
         index, total = self._shard
         if total > 1:
             digest = hashlib.sha256(test_id.encode(errors="backslashreplace")).digest()
@@ -89,13 +102,13 @@ class Selection:
         return self._only is None or bool(self._only.picking(*self._names(test_id)))
 
     def choose(self, session: int, ids: Sequence[str]) -> list[str]:
-        """Those of a session's tests that run now. Every worker of the session gets the same answer."""
+        """Those of a session's tests that run now, in their order. Every worker of the session gets the same answer."""
         self.listed.update(ids)
         left_out = self._left_out.get(session, set())
         chosen = [test_id for test_id in ids if test_id not in left_out and self.is_mine(test_id)]
         if chosen:
             self._idle.discard(session)
-        return chosen
+        return self.order.arrange(chosen)
 
     def fails(self, session: int, is_under_make: bool) -> bool:
         """Whether the runner is to exit as failed.

@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from hermetic_gate.model import rules, values
+from hermetic_gate.model import conditions, rules, values
+from hermetic_gate.model.conditions import Condition
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.masking import mask_arguments
 from hermetic_gate.model.terms import Isolation
@@ -43,6 +44,7 @@ class Settings(NamedTuple):
     keep_runs: int = 20
     machine_class: str | None = None
     ignored: tuple[str, ...] | None = None
+    conditions: tuple[Condition, ...] = ()
 
     @property
     def limit_of_others(self) -> float:
@@ -58,6 +60,11 @@ class Option(NamedTuple):
     flag: bool = True  # whether `gate run` has a flag of this name
     repeats: bool = False  # a list, in which flags add to the file
     is_path: bool = False  # relative to the file that it is in, or to the folder that the flag was typed in
+    singular: str = ""  # the flag's name, if that is not the key
+
+    @property
+    def flag_name(self) -> str:
+        return self.singular or self.key
 
     @property
     def field(self) -> str:
@@ -133,6 +140,14 @@ OPTIONS = (
         "The ignored paths that the tests of a commit may see.",
         flag=False,
     ),
+    Option(
+        "conditions",
+        conditions.read,
+        "Run under this condition, such as umask=002, order=reverse or clock=+400d.",
+        "KIND=VALUE",
+        repeats=True,
+        singular="condition",
+    ),
 )
 _BY_KEY = {option.key: option for option in OPTIONS}
 
@@ -157,10 +172,18 @@ def layered(
             raise UsageError(f"{where(spelling)}: {error}") from None
         if option.is_path:
             value = tuple(map(locate, value)) if option.repeats else locate(value)
-        if option.repeats:
+        if option.key == "conditions":  # the last of a kind stands, even if it repeats an earlier one
+            value = (*settings.conditions, *(_located(each, locate) for each in value))
+        elif option.repeats:
             value = tuple(dict.fromkeys((*getattr(settings, option.field), *value)))
         changes[option.field] = value
     return settings._replace(**changes)
+
+
+def _located(condition: Condition, locate: Callable[[str], str]) -> Condition:
+    if condition.kind == "order" and conditions.is_order_file(condition.value):
+        return condition._replace(value=locate(condition.value))
+    return condition
 
 
 def as_record(settings: Settings) -> dict[str, Any]:
@@ -169,6 +192,7 @@ def as_record(settings: Settings) -> dict[str, Any]:
     record = {option.key: getattr(shown, option.field) for option in OPTIONS}
     record["setup"] = tuple(shlex.join(mask_arguments(command)) for command in settings.setup)
     record["test-timeout-is-set"] = settings.limit_of_others < math.inf
+    record["conditions"] = conditions.spell(settings.conditions)
     record["env"] = tuple(name for name, _ in settings.env)
     return {
         key: list(map(str, value)) if isinstance(value, tuple) else value for key, value in record.items()

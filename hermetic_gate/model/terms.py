@@ -17,6 +17,7 @@ Cause = Literal[
     "missing-prerequisite",
     "flaky",
     "machine-dependent",
+    "depends-on",
     "failed",
     "timed-out",
     "crashed",

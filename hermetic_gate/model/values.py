@@ -13,7 +13,7 @@ Number = TypeVar("Number", int, float)
 
 _UNITS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _TOO_LARGE = 10**100
-_SHELL_SYNTAX = re.compile(r"[|&;<>$`*?(\n]|^\s*\w+=")
+_SHELL_SYNTAX = r"[|&;<>$`*?(\n]|^\s*\w+="
 
 
 def duration(value: object) -> float:
@@ -92,7 +92,7 @@ def command(value: object) -> tuple[str, ...]:
         return tuple(value)
     line = text(value)
     words = tuple(shlex.split(line))
-    return ("sh", "-c", line) if _SHELL_SYNTAX.search(line) else words
+    return ("sh", "-c", line) if re.search(_SHELL_SYNTAX, line) else words
 
 
 def variable_name(value: object) -> str:

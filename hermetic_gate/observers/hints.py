@@ -37,7 +37,7 @@ def suggest_openings(
     if not failures and ledger.command_ends[-1].status != 0:
         failures[SESSION] = output_tail
     for owner, failure in list(failures.items())[:_MOST_HINTED]:
-        hints = path_hints(failure, plan.view)
+        hints = path_hints(failure, plan.view) + variable_hints(failure, ledger.environment.removed)
         for dialler, ports in refused_ports.items():
             is_its_fixture = (
                 dialler.startswith(FIXTURE) and f"def {dialler.removeprefix(FIXTURE)}(" in failure
@@ -50,6 +50,15 @@ def suggest_openings(
 def path_hints(failure: str, view: View) -> list[str]:
     hints = (hint for line in failure.splitlines() for hint in _in_line(line[:2000], view))
     return list(dict.fromkeys(hints))[:_MOST]
+
+
+def variable_hints(failure: str, removed: Iterable[str]) -> list[str]:
+    words = set(re.findall(r"\w+", failure))
+    named = [name for name in removed if name in words and name.isupper()]
+    return [
+        f"{name} is set here, but the jail removes it. To keep it: --pass-env {name}"
+        for name in named[:_MOST]
+    ]
 
 
 def port_hints(selector: str, refused: Iterable[int]) -> list[str]:

@@ -66,7 +66,7 @@ class Leftovers:
 
     def _report(self) -> None:
         """A commit's copy is thrown away, so what was left there concerns no one."""
-        query = StatusQuery(self._tree) if self._before else None
+        query = StatusQuery(self._tree, with_tree=False) if self._before else None
         written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
         written = [path for path in written if not path.startswith(_GO_TELEMETRY)]
         self._note(self._home, self._home_inside, "~/", written, "home")

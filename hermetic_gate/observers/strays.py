@@ -22,7 +22,7 @@ _MOST_ON_TIMELINE = 200
 _LOOK_EVERY, _POLL = 0.25, 0.02
 _WORTH_A_NOTE = 0.5  # seconds by which a process outlived its owner
 # These serve the interpreter for as long as it lives, whichever test first needed them.
-_HELPER = re.compile(r"(multiprocessing|loky\.backend)\.(resource_tracker|semaphore_tracker|forkserver)\b")
+_HELPER = r"(multiprocessing|loky\.backend)\.(resource_tracker|semaphore_tracker|forkserver)\b"
 
 
 class Strays:
@@ -66,7 +66,7 @@ class Strays:
     def _is_helper(self, pid: int) -> bool:
         """Of multiprocessing. A fork server's workers have its command line."""
         argv = self._processes.argv(pid)
-        if not _HELPER.search(" ".join(argv)):
+        if not re.search(_HELPER, " ".join(argv)):
             return False
         return self._processes.argv(self._processes.stat(pid, 4) or 1) != argv
 

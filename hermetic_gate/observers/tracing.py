@@ -16,18 +16,22 @@ from hermetic_gate.egress.checkpoint import Checkpoint
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.job import Job
 from hermetic_gate.linux import landlock, syscalls
+from hermetic_gate.linux.ptrace import Call
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
+from hermetic_gate.model.conditions import REAL, clock_shift, timing_of, value_of
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.findings import NOTE
-from hermetic_gate.model.owners import SESSION, Owner
+from hermetic_gate.model.owners import COLLECTION, SESSION, Owner
 from hermetic_gate.model.policy import Caller
 from hermetic_gate.model.tally import Tally
+from hermetic_gate.observers.commands import Commands
 from hermetic_gate.observers.diagnosis.snapshot import command_line
 from hermetic_gate.observers.egress import blame_for
 from hermetic_gate.plugin.requirements import parse
 from hermetic_gate.project.git import GitFailed, git_paths
 from hermetic_gate.trace import filters
+from hermetic_gate.trace.clock import ShiftedClock
 from hermetic_gate.trace.sends import Sends
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import Tracer
@@ -49,7 +53,9 @@ class Tracing:
     def __init__(self, job: Job, plan: Plan, loop: Loop, tally: Tally) -> None:
         if not syscalls.ARCHITECTURE:
             cause = f"the tracer needs Linux on x86-64 or AArch64, not {os.uname().sysname} on {os.uname().machine}"
-            raise Refusal(cause, "Run without --watch and --isolation tracer.")
+            raise Refusal(
+                cause, "Run without --watch, --isolation tracer and conditions that need the tracer."
+            )
         settings = job.settings
         self._job = job
         self._tally = tally
@@ -60,14 +66,22 @@ class Tracing:
         self._held: Counter[TracedCall] = Counter()
         self._ended: collections.deque[tuple[Tracee, float]] = collections.deque()
         self._streams: Counter[tuple[str, str]] = Counter()
-        self.tracer = Tracer(
-            loop, filters.build(settings.watch, settings.isolation == "tracer"), self._is_jailed
-        )
+        clock, random = (value_of(settings.conditions, kind, REAL) for kind in ("clock", "random"))
+        self._seed = settings.seed if random == REAL else int(random)
+        self._timing = timing_of(value_of(settings.conditions, "timing"))
+        stopped = {*settings.watch} if random == REAL else {*settings.watch, "rand"}
+        program = filters.build(stopped, settings.isolation == "tracer", clock != REAL, job.inspects)
+        self.tracer = Tracer(loop, program, self._is_jailed)
+        self._commands = Commands(self.tracer, plan.environ.get("PATH", "")) if job.inspects else None
+        if clock != REAL:
+            ShiftedClock(self.tracer, clock_shift(clock, time.time()))
+        if self._timing.delay:
+            self.tracer.on_exec.append(self._delay)
         self._watchers = Watchers(self.tracer, settings.watch, self._is_worker)
         if settings.watch:
             self.tracer.on_end.append(lambda tracee: self._ended.append((tracee, time.monotonic())))
-        if settings.seed is not None and "rand" in settings.watch:
-            self._watchers.seed_with(self._name_stream)
+        if self._seed is not None and "rand" in stopped:
+            self._watchers.seed_with(self._name_stream, workers_too=random != REAL)
         if "fs" in settings.watch:
             self._watchers.watch_files(plan.view if self._is_jailed else None, self._tracked_files())
 
@@ -108,6 +122,9 @@ class Tracing:
         """If there was a pytest, only what it started counts."""
         self._timer.cancel()
         self._take()
+        if self._commands:
+            for seen in self._commands.seen(lambda tracee, moment: self.caller(tracee, moment).names[0]):
+                self._tap.record(seen)
         for call, times in self._held.items():
             caller = self.caller(call.tracee)
             is_around_pytest = self._worker_pids and caller.owner is self._tap.owners.outside
@@ -144,11 +161,19 @@ class Tracing:
         self._worker_pids.add(came.pid)
         self._interpreters.add(self._tap.processes.link(came.pid, "exe"))
 
+    def _delay(self, tid: int, tracee: Tracee, call: Call) -> None:
+        """What a test or a fixture starts. Its parent has already been told that it runs."""
+        is_meant = self._timing.program in ("", *tracee.names) and not _OWN_HELPER.search(
+            " ".join(tracee.argv[:4])
+        )
+        if is_meant and self.tracer.ask(lambda: self.caller(tracee).names[0]) not in (SESSION, COLLECTION):
+            self.tracer.hold(tid, self._timing.delay)
+
     def _name_stream(self, tracee: Tracee) -> str:
         """Not by pid or time, so that it does not depend on the order of the tests."""
         key = (self.caller(tracee).names[0], tracee.name)
         self._streams[key] += 1
-        return repr((self._job.settings.seed, *key, self._streams[key]))
+        return repr((self._seed, *key, self._streams[key]))
 
     def _look(self) -> None:
         self._take()

@@ -14,6 +14,7 @@ from .audit_hook import audit_hook
 from .bounds import Bounds
 from .collection import Collection
 from .exit_status import ExitStatus, continue_coverage
+from .in_order import InOrder
 from .link import Link
 from .names import Names
 from .ownership import Ownership
@@ -63,6 +64,12 @@ def activate(config: pytest.Config, folder: str) -> None:
     parts += [Provenance(link, link.terms.other_trees), Workers(link, folder)]
     if not session:
         parts.append(ExitStatus(link, recorder))
+    if link.terms.in_order:
+        parts.append(InOrder(names, link.terms.files))
+    if link.terms.inspects:
+        from .leavings import Leavings  # late: only a trial needs it
+
+        parts.append(Leavings(link, collection))
     for part in parts:
         manager.register(part, f"gate-{type(part).__name__.lower()}")
     sys.addaudithook(audit_hook(link, ownership))

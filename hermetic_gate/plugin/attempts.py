@@ -22,6 +22,7 @@ class Origin(NamedTuple):
     raised_in: str = ""
     fixture: str = ""  # if it is from the teardown of one that is wider than the test
     fixture_scope: str = ""
+    child_stderr: str = ""  # which the test had captured, and the exception holds
 
 
 def attempts(
@@ -67,11 +68,17 @@ def _attempt(
     seconds = round(sum(report.duration for report in own), 6)
     if failed := [report for report in reports if report.failed or report.outcome in _RETRIED]:
         first, last = (origins.get(id(report), Origin()) for report in (failed[0], failed[-1]))
+        message, detail = describe_failure(failed[0])
+        if first.child_stderr:
+            line, newline, rest = message.partition("\n")
+            message = f"{line} Its stderr: {first.child_stderr.splitlines()[-1][:200]}{newline}{rest}"
+            detail += f"\n--- The child's stderr\n{first.child_stderr[-_LONGEST_DETAIL // 4 :]}"
         return TestFinished(
             test_id,
             "error" if failed[0].when in ("setup", "teardown") else "failed",
             seconds,
-            *describe_failure(failed[0]),
+            message,
+            detail,
             raised_in=first.raised_in,
             fixture=last.fixture,
             fixture_scope=last.fixture_scope,

@@ -69,6 +69,8 @@ class Collection:
             gone = [item for item in session.items if self.id_of(item) in omitted]
             session.items[:] = [item for item in session.items if self.id_of(item) not in omitted]
             session.config.hook.pytest_deselected(items=gone)
+        if places := {test: place for place, test in enumerate(instructions.order)}:
+            session.items.sort(key=lambda item: places[self.id_of(item)])
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:

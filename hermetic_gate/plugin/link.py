@@ -11,33 +11,18 @@ import _socket
 import contextlib
 import fcntl
 import json
-import os
 import posix
 import struct
 import threading
 import time
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from . import messages
+from .addresses import short_address
 
 A = TypeVar("A", bound=messages.Answer)
 
 HIGH_DESCRIPTOR = 200  # out of the way of tests that expect the next free number
-_LONGEST_ADDRESS = 100
-
-
-@contextlib.contextmanager
-def short_address(path: str) -> Iterator[str]:
-    """A name for a socket's path that fits in a socket address."""
-    if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
-        yield path
-        return
-    folder = os.open(os.path.dirname(path), os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{os.path.basename(path)}"
-    finally:
-        os.close(folder)
 
 
 class _End:

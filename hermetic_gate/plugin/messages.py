@@ -130,6 +130,18 @@ class Calling(NamedTuple):
     locations: list[str]
 
 
+Leaving = Literal["variable", "setting", "port", "file", "global", "thread", "module", "descriptors"]
+
+
+class Left(NamedTuple):
+    """If gate inspects. The fields are those of its event."""
+
+    owner: str
+    kind: Leaving
+    name: str
+    is_gone: bool
+
+
 class FaultDeclared(NamedTuple):
     owner: str
     name: str
@@ -187,6 +199,10 @@ class Welcome(NamedTuple):
     schedule: list[dict[str, Any]] | None = None
     continues: bool = False  # an earlier round ran some of this session's tests
     has_met_coverage: bool = False
+    in_order: bool = False  # gate gives the order of the tests
+    files: list[str] | None = None  # the only ones to collect
+    inspects: bool = False
+    hash_seed: str = ""  # which gate has picked for this process
 
 
 class Instructions(NamedTuple):
@@ -194,6 +210,7 @@ class Instructions(NamedTuple):
     ungranted: dict[str, str] = {}  # the reason for which each is skipped
     errors: dict[str, str] = {}
     quarantined: list[str] = []  # for a runner that stops at its first failure
+    order: list[str] = []
 
 
 class Overdue(NamedTuple):
@@ -230,6 +247,7 @@ FromWorker = Union[
     Spawning,
     Writing,
     Calling,
+    Left,
     FaultDeclared,
     Decided,
     Provenance,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import subprocess
 import traceback
 from collections.abc import Iterator
 from types import FrameType
@@ -15,7 +16,7 @@ def origin_of(error: BaseException, is_teardown: bool, names: Names) -> Origin:
     shown = [frame for frame in frames if not _is_machinery(frame)]
     raised_in = shown[-1].f_code.co_filename if shown else ""
     if not is_teardown:
-        return Origin(raised_in)
+        return Origin(raised_in, child_stderr=_child_stderr(error))
     for frame in frames:
         # pytest has no hook around a fixture's teardown, so its frame has to tell.
         if frame.f_code.co_name == "finish" and frame.f_globals.get("__name__") == "_pytest.fixtures":
@@ -23,6 +24,14 @@ def origin_of(error: BaseException, is_teardown: bool, names: Names) -> Origin:
             if fixture is not None and request is not None and fixture.scope != "function":
                 return Origin(raised_in, fixture.argname, names.of(request.node))
     return Origin(raised_in)
+
+
+def _child_stderr(error: BaseException) -> str:
+    for each in (error, error.__cause__, error.__context__):
+        if isinstance(each, (subprocess.CalledProcessError, subprocess.TimeoutExpired)) and each.stderr:
+            said = each.stderr
+            return (said.decode(errors="replace") if isinstance(said, bytes) else str(said)).strip()
+    return ""
 
 
 def _frames(error: BaseException) -> Iterator[FrameType]:

@@ -12,7 +12,7 @@ import re
 import sys
 from typing import NamedTuple
 
-_FORM = re.compile(r"(tool|module|env|path):\s*(\S.*)", re.IGNORECASE)
+_FORM = r"(?i)(tool|module|env|path):\s*(\S.*)"
 _BOUND = re.compile(r"\s*(>=|<=|==|!=|=|<|>)\s*v?(\d+(?:\.\d+)*)\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, "<": operator.lt, ">": operator.gt, "!=": operator.ne}
 _WAYS_TO_ASK = (["--version"], ["version", "--client"], ["version"], ["-version"], ["-V"])
@@ -27,7 +27,7 @@ class Requirement(NamedTuple):
 
 def parse(text: str) -> Requirement:
     """Raises ValueError."""
-    form = _FORM.fullmatch(text.strip())
+    form = re.fullmatch(_FORM, text.strip())
     if form is None:
         raise ValueError(
             f"{text!r} is not tool:NAME, module:NAME, env:NAME or path:PATH, such as tool:git>=2.30"

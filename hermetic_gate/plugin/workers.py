@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,12 @@ class Workers:
     def __init__(self, link: Link, folder: str) -> None:
         self._link = link
         self._folder = folder
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        """This process runs no tests, and each worker hides the variable again."""
+        if self._link.terms.hash_seed:
+            os.environ["PYTHONHASHSEED"] = self._link.terms.hash_seed
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:

@@ -18,6 +18,8 @@ command = {command}
 ignored = {ignored}
 # The time limit of each test, in every runner.
 test-timeout = "300s"
+# The same on every machine. `gate shake` finds the tests that depend on such things.
+conditions = {{ umask = "022", terminal = "80x24" }}
 # allow-egress = ["tests/test_live.py::test_pull=api.example.com"]
 # require = ["tool:git>=2.30"]
 """

@@ -76,17 +76,16 @@ def git_paths(folder: Path, *arguments: str, input: str = "") -> list[str]:
 class StatusQuery:
     """`git status`, which runs while the caller does something else."""
 
-    def __init__(self, tree: Path) -> None:
-        self._calls = []
+    def __init__(self, tree: Path, with_tree: bool = True) -> None:
+        self._status = self._tree = None
         with contextlib.suppress(Refusal, OSError):
-            self._calls = [
-                GitCall(tree, *_STATUS),
-                GitCall(tree, "rev-parse", "--quiet", "--verify", "HEAD^{tree}"),
-            ]
+            self._status = GitCall(tree, *_STATUS)
+            if with_tree:
+                self._tree = GitCall(tree, "rev-parse", "--quiet", "--verify", "HEAD^{tree}")
 
     def answer(self) -> TreeState | None:
         """None if Git is missing or will not read the repository."""
-        output, tree = map(_answer_if_any, self._calls) if self._calls else (None, None)
+        output, tree = _answer_if_any(self._status), _answer_if_any(self._tree)
         if output is None:
             return None
         commit, changed, untracked = None, set[str](), set[str]()
@@ -112,8 +111,8 @@ def own_environment() -> dict[str, str]:
     }  # a push sends the real objects
 
 
-def _answer_if_any(call: GitCall) -> str | None:
+def _answer_if_any(call: GitCall | None) -> str | None:
     try:
-        return call.answer()
+        return call.answer() if call else None
     except GitFailed:
         return None

@@ -10,7 +10,7 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings, layered
 from hermetic_gate.project.files import decode
 
-_MENTIONS_GATE = re.compile(r"""^\s*(\[+\s*)?(["']?tool["']?\s*\.\s*)?["']?gate["']?\s*[].=]""", re.MULTILINE)
+_MENTIONS_GATE = r"""(?m)^\s*(\[+\s*)?(["']?tool["']?\s*\.\s*)?["']?gate["']?\s*[].=]"""
 
 
 def has_settings(folder: Path) -> bool:
@@ -63,7 +63,7 @@ def _pyproject_table(folder: Path) -> dict[str, Any] | None:
         return None
     # A file that has nothing for gate is not gate's to reject.
     text = _read(file, errors="replace")
-    if not _MENTIONS_GATE.search(text):
+    if not re.search(_MENTIONS_GATE, text):
         return None
     tools = _parse(file, _read(file)).get("tool")
     table = tools.get("gate") if isinstance(tools, dict) else None

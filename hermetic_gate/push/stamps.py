@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.jail.toolchains.disk import read_text
 from hermetic_gate.project.files import walk
 from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import common_git_dir
@@ -25,7 +26,7 @@ _CHECK = r"(?i)test(?! +[-!])|check|lint|spec\b|verif|mypy|ruff|flake8"
 _NO_CHECK = r"\b(install|sync|download|fetch|venv |mkdir|touch|rm|echo)\b"
 _NEVER_STARTS_MAKE = r"(\S*/)?((uv|poetry|pdm) run |python[\d.]* -m )?(pytest|go test|cargo test)\b"
 _SCRIPTS_OF = {"npm": "package.json", "pnpm": "package.json", "yarn": "package.json", "tox": "tox.ini"}
-_DEEPEST_VARIABLE = 8
+_DEEPEST_VARIABLE, _LONGEST_SCRIPT = 8, 1 << 20
 
 
 class Rule(NamedTuple):
@@ -160,7 +161,7 @@ def starts_make(cwd: Path, command: Sequence[str]) -> bool:
     """Whether the command, or a script that it names, speaks of make."""
     words = " ".join(command).split()
     scripts = [_read(cwd / _SCRIPTS_OF.get(word, word)) for word in words]
-    return any(re.search(r"\bg?make\b", text) for text in (*words, *scripts))
+    return any(re.search(r"\bg?make\b", text) for text in (*words, *scripts) if "make" in text)
 
 
 def _goals(command: Sequence[str]) -> list[str] | None:
@@ -172,7 +173,6 @@ def _goals(command: Sequence[str]) -> list[str] | None:
 
 
 def _read(file: Path) -> str:
-    try:
-        return file.read_text(errors="replace") if file.is_file() else ""
-    except OSError:
-        return ""
+    """A word of the command may name a large program."""
+    text = read_text(str(file), _LONGEST_SCRIPT)
+    return "" if "\0" in text else text

@@ -6,8 +6,10 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from hermetic_gate.model.conditions import differences
+from hermetic_gate.model.gaps import why_line
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
@@ -28,17 +30,23 @@ _CONDITIONS: tuple[str, ...] = (
     "isolation",
 )
 _CONDITIONS += ("test-timeout", "seed", "watch")
+_BY_THE_WAY = {"hash-seed", "terminal"}  # runs differ in these all day, and a test that minds is still flaky
 
 Record = dict[str, Any]  # the row of evidence that all its tests share, and each test's own values
 
 
-def disagreements(root: Path, result: Result) -> list[Observation]:
+class Disagreement(NamedTuple):
+    observations: list[Observation]  # none if the user had asked for the conditions that differed
+    remark: str  # which conditions those were, if any
+
+
+def disagreements(root: Path, result: Result) -> list[Disagreement]:
     """Adds the result to the history. Each file is one machine class's passes or failures, and is replaced whole."""
     tree = result.ledger.tree
     if not tree.tree or tree.code_dirty is not False or not result.tests or result.ledger.injections.explored:
         return []
     conditions = json.dumps([tree.tree, *(result.run.settings.get(key) for key in _CONDITIONS)])
-    found: list[Observation] = []
+    found: list[Disagreement] = []
     with contextlib.suppress(OSError):  # it is only a memory
         folder = state_folder(root) / "history" / hashlib.sha256(conditions.encode()).hexdigest()[:20]
         folder.mkdir(parents=True, exist_ok=True)
@@ -57,7 +65,7 @@ def disagreements(root: Path, result: Result) -> list[Observation]:
     return found
 
 
-def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Observation]:
+def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Disagreement]:
     for test_id in sorted(rows.keys() & earlier["tests"].keys()):
         now, then = rows[test_id], earlier["tests"][test_id]
         if now[3] == then[3]:
@@ -67,33 +75,59 @@ def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Ite
             evidence_row(result, *then[:3]) | earlier["shared"] | {"run": then[3]},
         ]
         failure, success = sorted(pair, key=lambda row: row["outcome"] == "passed")
+        own, other = _conditions_of(result), earlier["runs"].get(then[3], {})
+        kinds = differences(own, other)
+        if set(kinds) - {"hash-seed"}:  # which nearly always differs
+            kinds = [kind for kind in kinds if kind != "hash-seed"]
+        failed_with, passed_with = (other, own) if now[0] == "passed" else (own, other)
+        differed = "; ".join(_differed(kind, failed_with[kind], passed_with[kind]) for kind in kinds)
         cause: Cause
         if failure["machine"] == success["machine"]:
-            cause = "flaky"
+            cause = "flaky" if set(kinds) <= _BY_THE_WAY else "machine-dependent"
             reason = f"{failure['outcome']} in {failure['seconds']} s and passed in {success['seconds']} s"
         else:
             cause = "machine-dependent"
             reason = ", ".join(
                 f"{row['outcome']} in {row['seconds']} s on {row['machine']}" for row in (failure, success)
             )
-        yield from (
-            Observation(test_id, cause, f"{reason}, on the same tree", row) for row in (failure, success)
-        )
+        reason += ", on the same tree" + (f"; {differed}" if set(kinds) - {"hash-seed"} else "")
+        seen = [Observation(test_id, cause, reason, row) for row in (failure, success)]
+        is_asked_for = other.get("asked", own["asked"]) != own["asked"]
+        remark = f"{test_id} both passed and failed on this tree" + (f"; {differed}" if differed else "")
+        yield Disagreement([] if is_asked_for else seen, f"{remark}: {why_line(test_id)}")
+
+
+def _conditions_of(result: Result) -> dict[str, Any]:
+    return result.run.conditions | {"asked": result.run.settings.get("conditions", [])}
+
+
+def _differed(kind: str, failed_with: object, passed_with: object) -> str:
+    def spell(value: object) -> str:
+        return " ".join(value) or "none" if isinstance(value, list) else str(value)
+
+    return f"the {kind} differed (failed with {spell(failed_with)}, passed with {spell(passed_with)})"
 
 
 def _remember(file: Path, result: Result, rows: dict[str, list[Any]]) -> None:
-    known = _load(file)["tests"]
-    if rows.keys() - known.keys():
+    earlier = _load(file)
+    if rows.keys() - earlier["tests"].keys():
+        runs = earlier["runs"] | {result.run.id: _conditions_of(result)}
         shared = {key: value for key, value in evidence_row(result, "", 0, "").items() if key != "seconds"}
-        replace_file(file, json.dumps({"shared": shared, "tests": rows | known}).encode())
+        replace_file(
+            file, json.dumps({"shared": shared, "tests": rows | earlier["tests"], "runs": runs}).encode()
+        )
 
 
 def _load(file: Path) -> Record:
     try:
         record: Record = json.loads(file.read_bytes())
-        return {"shared": dict(record["shared"]), "tests": dict(record["tests"])}
+        return {
+            "shared": dict(record["shared"]),
+            "tests": dict(record["tests"]),
+            "runs": dict(record.get("runs", {})),
+        }
     except (OSError, ValueError, KeyError, TypeError):
-        return {"shared": {}, "tests": {}}
+        return {"shared": {}, "tests": {}, "runs": {}}
 
 
 def _forget_old(history: Path) -> None:

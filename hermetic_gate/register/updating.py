@@ -3,21 +3,35 @@
 import datetime
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.register.entries import Entry
 from hermetic_gate.register.history import disagreements
-from hermetic_gate.register.observations import observations, with_observations
+from hermetic_gate.register.observations import Observation, observations, with_observations
 from hermetic_gate.register.store import NAME, change_register
 
 
-def record(root: Path, results: Sequence[Result], known: Sequence[Entry] | None = None) -> list[Entry]:
-    """Returns the entries that are new or changed. If `known` has no news, the file is not even opened."""
-    seen = [each for result in results for each in (*observations(result), *disagreements(root, result))]
+class Recorded(NamedTuple):
+    changed: list[Entry]  # or new
+    remarks: list[str]  # on the tests that fared otherwise in an earlier run
+
+
+def record(root: Path, results: Sequence[Result], known: Sequence[Entry] | None = None) -> Recorded:
+    """If `known` has no news, the file is not even opened."""
+    seen: list[Observation] = []
+    remarks = []
+    for result in results:
+        seen += observations(result)
+        for disagreement in disagreements(root, result):
+            seen += disagreement.observations
+            remarks.append(disagreement.remark)
     today = datetime.date.today()
     if known is not None and with_observations(known, seen, results, today) == list(known):
-        return []
-    return change_register(root, lambda entries: with_observations(entries, seen, results, today))
+        return Recorded([], remarks)
+    return Recorded(
+        change_register(root, lambda entries: with_observations(entries, seen, results, today)), remarks
+    )
 
 
 def describe(changed: Sequence[Entry]) -> str:

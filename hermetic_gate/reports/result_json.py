@@ -56,6 +56,7 @@ def _facts(result: Result) -> dict[str, Any]:
         "machine_class": run.machine_class,
         "isolation": run.settings.get("isolation"),
         "settings": run.settings,
+        "conditions": run.conditions,
         "environment": ledger.environment._asdict(),
         "counts": result.counts,
         "refusal": ledger.refused and {"cause": ledger.refused.cause, "remedy": ledger.refused.remedy},

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hermetic_gate.model.events import Found, Hang
 from hermetic_gate.model.findings import GRANTED, NOTE, TOLERATED, VIOLATION
-from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap
+from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap, why_line
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 from hermetic_gate.reports.console import plain
@@ -174,6 +174,9 @@ def _notes(result: Result) -> list[Item]:
         texts.append("mend the skips, or accept them: gate register accept SELECTOR|--all --note TEXT")
     if any(gap.cause == "status-unexplained" and not gap.accepted for gap in result.unconfirmed):
         texts.append("if no step was left out: gate register accept command --note 'all steps ran'")
+    suspects = result.failures or [test for test in result.tests if test.outcome == "flaky"]
+    if suspects and "::" in suspects[0].id and any(session.runner for session in ledger.sessions.values()):
+        texts.append(f"to learn what a test depends on: {why_line(suspects[0].id)}")
     if ledger.proof and result.verdict == "passed":
         because = ledger.proof.withheld_because
         if ledger.proof.reason != "other-command":

@@ -21,18 +21,45 @@ WALL_CLOCKS = {
     11: "CLOCK_TAI",
 }  # with its variants
 SENDS = ("connect", "sendto", "sendmsg", "sendmmsg")
+DEADLINES = {"futex": 3, "clock_nanosleep": 2}  # the place of the time
+STATS = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx": 4}  # the place of the result
+LOOKUPS = {  # the place of the path
+    **dict.fromkeys(("stat", "access", "execve"), 0),
+    **dict.fromkeys(("newfstatat", "statx", "faccessat", "faccessat2"), 1),
+}
 
 _ALLOW, _TRACE, _ERRNO = 0x7FFF0000, 0x7FF00000, 0x00050000
 _NUMBER, _ARCHITECTURE = 0, 4
+_FUTEX_CLOCK_REALTIME, _TIMER_ABSTIME = 256, 1
 
 
 def _argument(place: int, high: bool = False) -> Op:
     return Op(bpf.LD_W, 16 + 8 * place + 4 * high)
 
 
-def build(watched: Collection[str], denies_egress: bool) -> Program:
+def _unless_null(place: int) -> Program:
+    return [
+        _argument(place),
+        Op(bpf.JEQ, 0, no="trace"),
+        _argument(place, high=True),
+        Op(bpf.JEQ, 0, yes="allow"),
+    ]
+
+
+def build(watched: Collection[str], denies_egress: bool, shifts_clock: bool, sees_lookups: bool) -> Program:
     rules: dict[str, Program] = {"ptrace": []}  # each rule ends by falling through to "trace"
-    if "clock" in watched:
+    if sees_lookups:
+        rules |= {name: [] for name in LOOKUPS}
+    if shifts_clock:
+        rules |= {name: [] for name in STATS}
+        rules["futex"] = [_argument(1), Op(bpf.JSET, _FUTEX_CLOCK_REALTIME, no="allow"), *_unless_null(3)]
+        rules["clock_nanosleep"] = [
+            _argument(0),
+            Op(bpf.JEQ, 0, no="allow"),
+            _argument(1),
+            Op(bpf.JSET, _TIMER_ABSTIME, no="allow"),
+        ]
+    if "clock" in watched or shifts_clock:
         # Not the monotonic clocks: Python reads one for every lock, and so for every line that it prints.
         is_wanted = [
             _argument(0),
@@ -57,12 +84,7 @@ def build(watched: Collection[str], denies_egress: bool) -> Program:
         rules |= {name: [] for name in (*OPENS, *CHANGES)}
     if denies_egress:
         rules |= {name: [] for name in SENDS}
-        rules["sendto"] = [
-            _argument(4),
-            Op(bpf.JEQ, 0, no="trace"),
-            _argument(4, high=True),
-            Op(bpf.JEQ, 0, yes="allow"),
-        ]
+        rules["sendto"] = _unless_null(4)
         rules["io_uring_setup"] = [Op(bpf.RET, _ERRNO | errno.ENOSYS)]  # its connects pass no filter
         # The addresses of a process that is not dumpable could not be read, so that request does nothing.
         rules["prctl"] = [_argument(0), Op(bpf.JEQ, libc.PR_SET_DUMPABLE, no="allow"), Op(bpf.RET, _ERRNO)]

@@ -14,6 +14,7 @@ _STATUS = re.compile(r"^Tgid:\s*(\d+).*?^PPid:\s*(\d+).*?^NStgid:([^\n]*)", re.M
 _PYTEST = re.compile(r"py\.?test$|import sys;exec\(eval\(sys.stdin.readline")
 _AT_FDCWD = -100 & 0xFFFFFFFF
 _PAGE = 4096
+_AT_IGNORE, _AT_SYSINFO_EHDR = 1, 33
 
 
 class Tracee:
@@ -32,6 +33,7 @@ class Tracee:
         self.began = time.monotonic()
         self.looks_like_pytest = any(map(_PYTEST.search, self.argv[:4]))
         self.draws: dict[str, int] = {}  # from each source of randomness
+        self.status: int | None = None  # once it has exited; negative after death by a signal
         self._memory: int | None = None
 
     @property
@@ -70,6 +72,11 @@ class Tracee:
             if not (more := self.read(stack + len(data), len(data))):
                 return {}
             data += more
+
+    def hide_vdso(self, stack: int) -> None:
+        """Just after exec. A program that finds none asks the kernel, where the filter sees it."""
+        if entry := self.auxiliary_vector(stack).get(_AT_SYSINFO_EHDR):
+            self.write(entry[0], _AT_IGNORE.to_bytes(8, "little"))
 
     def close(self) -> None:
         if self._memory is not None:

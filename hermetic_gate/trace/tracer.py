@@ -8,7 +8,8 @@ import signal
 import socket
 import struct
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from hermetic_gate.jail import host
@@ -22,6 +23,7 @@ AtExit = Callable[[int], None]  # gets the call's result
 Handler = Callable[[int, Tracee, str, Call], AtExit | None]
 
 _LOOKS_BEFORE_SLEEP = 100  # about 0.1 ms
+_NAP = 0.0005  # seconds between looks, while a process is held
 _SYSCALL_STOP = signal.SIGTRAP | 0x80
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _IGNORED_BY_DEFAULT = (signal.SIGCHLD, signal.SIGWINCH, signal.SIGURG)
@@ -41,10 +43,19 @@ class Tracer:
         self._tracees: dict[int, Tracee] = {}
         self._alive: set[int] = set()
         self._at_exit: dict[int, list[AtExit]] = {}
+        self._held: dict[int, float] = {}  # each until its moment
         self._closing = False
         self._ours, self._theirs = socket.socketpair()
         self._ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def handle(self, names: Iterable[str], handler: Handler) -> None:
+        for name in names:
+            self.handlers.setdefault(name, []).append(handler)
+
+    def hold(self, tid: int, seconds: float) -> None:
+        """At its stop. All others go on meanwhile."""
+        self._held[tid] = time.monotonic() + seconds
 
     def submit(self) -> None:
         """In the command's process, just before exec. A filter without its tracer would fail every watched call."""
@@ -104,7 +115,7 @@ class Tracer:
     def _follow(self) -> None:
         while True:
             try:
-                tid, status = _next_stop()
+                tid, status = self._next_stop()
             except ChildProcessError:
                 return
             if status & 0xFF != 0x7F:
@@ -129,14 +140,26 @@ class Tracer:
             except (OSError, OverflowError):
                 # It was killed, or passed a bad pointer that the kernel will refuse.
                 pass
-            if self._closing:
-                continue
-            stops_again = tid in self._at_exit or tid in self.every_call
-            passed_on = 0 if event or number == _SYSCALL_STOP else number
-            try:  # noqa: SIM105  (this is the hottest line of a watched run)
-                ptrace.resume(how or (ptrace.SYSCALL if stops_again else ptrace.CONT), tid, passed_on)
-            except ProcessLookupError:
-                pass
+            if not self._closing and tid not in self._held:
+                self._resume(tid, how, passed_on=0 if event or number == _SYSCALL_STOP else number)
+
+    def _resume(self, tid: int, how: int | None = None, passed_on: int = 0) -> None:
+        stops_again = tid in self._at_exit or tid in self.every_call
+        try:  # noqa: SIM105  (this is the hottest line of a watched run)
+            ptrace.resume(how or (ptrace.SYSCALL if stops_again else ptrace.CONT), tid, passed_on)
+        except ProcessLookupError:
+            pass
+
+    def _next_stop(self) -> tuple[int, int]:
+        while self._held:
+            for tid in [tid for tid, moment in self._held.items() if moment <= time.monotonic()]:
+                del self._held[tid]
+                self._resume(tid)
+            if (stop := os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES | os.WNOHANG))[0]:
+                self._held.pop(stop[0], None)  # if it is held, it has been killed
+                return stop
+            time.sleep(_NAP)
+        return _wait_for_a_stop()
 
     def _at_call(self, tid: int, is_watched: bool) -> None:
         call = ptrace.get_call(tid)
@@ -152,7 +175,8 @@ class Tracer:
                 self._at_exit.setdefault(tid, []).append(then)
 
     def _at_exec(self, tid: int) -> None:
-        if (former := ptrace.former_tid(tid)) != tid:
+        # A thread that execs takes its process's id, and the end of its own is never reported.
+        if (former := ptrace.event_message(tid)) != tid:
             self._forget(former)
         self._at_exit.pop(tid, None)
         self._end(tid)
@@ -171,6 +195,8 @@ class Tracer:
             if call == str(syscalls.NUMBER["exit"]):  # of one thread; the process may go on
                 ptrace.resume(ptrace.CONT, tid)
             else:
+                if tracee := self._tracees.get(tid):
+                    tracee.status = os.waitstatus_to_exitcode(ptrace.event_message(tid))
                 ptrace.resume(ptrace.DETACH, tid)
                 self._forget(tid)
 
@@ -199,7 +225,7 @@ class Tracer:
                 listener(tracee)
 
 
-def _next_stop() -> tuple[int, int]:
+def _wait_for_a_stop() -> tuple[int, int]:
     """Calls come in bursts, and waking an idle CPU takes longer than the next call does to come."""
     for _ in range(_LOOKS_BEFORE_SLEEP):
         if (stop := os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES | os.WNOHANG))[0]:

@@ -18,7 +18,7 @@ from hermetic_gate.trace.filters import CHANGES, OPENS, WALL_CLOCKS
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import AtExit, Tracer
 
-_AT_IGNORE, _AT_RANDOM, _AT_EXECFN, _AT_SYSINFO_EHDR = 1, 25, 31, 33
+_AT_RANDOM, _AT_EXECFN = 25, 31
 _DEVICES = (b"/dev/urandom", b"/dev/random")
 _GRND_INSECURE = 4
 # By size and flags: Python's hash secret, its `import random`, and Rust's hash keys.
@@ -44,40 +44,43 @@ class Watchers:
         self._watched = watched
         self._is_worker = is_worker
         self._stream_name: Callable[[Tracee], str] | None = None
+        self._seeds_workers = False
         self._streams: dict[Tracee, random.Random] = {}
         tracer.on_exec.append(self._exec)
         tracer.on_end.append(self._drop_stream)
-        self._handle(["ptrace"], self._ptrace)
-        self._handle(["time", "gettimeofday", "clock_gettime"], self._clock)
-        self._handle(["getrandom"], self._getrandom)
+        self._tracer.handle(["ptrace"], self._ptrace)
+        if "clock" in watched:
+            tracer.handle(["time", "gettimeofday", "clock_gettime"], self._clock)
         if "rand" in watched:
-            self._handle(OPENS, self._open_device)
+            self._follow_randomness()
 
-    def seed_with(self, stream_name: Callable[[Tracee], str]) -> None:
-        self._stream_name = stream_name
+    def seed_with(self, stream_name: Callable[[Tracee], str], workers_too: bool) -> None:
+        self._stream_name, self._seeds_workers = stream_name, workers_too
+        if "rand" not in self._watched:
+            self._follow_randomness()
+
+    def _follow_randomness(self) -> None:
+        self._tracer.handle(["getrandom"], self._getrandom)
+        self._tracer.handle(OPENS, self._open_device)
+
+    def _is_left_alone(self, tracee: Tracee) -> bool:
+        return not self._seeds_workers and self._is_worker(tracee)
 
     def watch_files(self, view: View | None, tracked: Collection[str]) -> None:
         """Without a view, nothing is hidden and Landlock refuses the writes."""
         self._view, self._tracked = view, tracked
-        self._handle([*OPENS, *CHANGES], self._file)
-
-    def _handle(
-        self, names: Collection[str], handler: Callable[[int, Tracee, str, Call], AtExit | None]
-    ) -> None:
-        for name in names:
-            self._tracer.handlers.setdefault(name, []).append(handler)
+        self._tracer.handle([*OPENS, *CHANGES], self._file)
 
     def _exec(self, tid: int, tracee: Tracee, call: Call) -> None:
-        vector = tracee.auxiliary_vector(call.stack) if self._watched else {}
+        vector = tracee.auxiliary_vector(call.stack) if self._watched or self._stream_name else {}
         if "exec" in self._watched and _AT_EXECFN in vector:
             self.seen.append(
                 TracedCall(tracee, "exec", tracee.path(tid, None, vector[_AT_EXECFN][1]), "execve")
             )
-        if self._is_worker(tracee):
+        if self._is_left_alone(tracee):
             return
-        # A program that finds no vDSO asks the kernel, where the filter sees it.
-        if ("clock" in self._watched or "rand" in self._watched) and _AT_SYSINFO_EHDR in vector:
-            tracee.write(vector[_AT_SYSINFO_EHDR][0], _AT_IGNORE.to_bytes(8, "little"))
+        if "clock" in self._watched or "rand" in self._watched or self._stream_name:
+            tracee.hide_vdso(call.stack)
         if self._stream_name and _AT_RANDOM in vector:  # from which Go seeds itself
             tracee.write(vector[_AT_RANDOM][1], self._random_bytes(tracee, 16))
 
@@ -91,7 +94,7 @@ class Watchers:
 
     def _getrandom(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
         address, size, flags = call.arguments[:3]
-        if size and not self._is_worker(tracee):
+        if size and not self._is_left_alone(tracee):
             if (size, flags & 0xFFFFFFFF) not in _START_UP:
                 self._note_randomness(tracee, name, name)
             if self._stream_name:
@@ -99,7 +102,7 @@ class Watchers:
                 ptrace.skip_call(tid, len(data))
 
     def _open_device(self, tid: int, tracee: Tracee, name: str, call: Call) -> None:
-        if not self._is_worker(tracee):
+        if not self._is_left_alone(tracee):
             path = tracee.read(call.arguments[OPENS[name][1]], 13).partition(b"\0")[0]
             if path in _DEVICES:
                 self._note_randomness(tracee, path.decode(), name)
@@ -117,6 +120,8 @@ class Watchers:
         return None
 
     def _note_randomness(self, tracee: Tracee, source: str, syscall: str) -> None:
+        if "rand" not in self._watched or self._is_worker(tracee):
+            return
         tracee.draws[source] = tracee.draws.get(source, 0) + 1
         program = os.path.basename(os.readlink(f"/proc/{tracee.host_pid}/exe"))
         if tracee.draws[source] > _SEEDS_ITSELF.get(program.rstrip("0123456789."), 0):

@@ -2,17 +2,20 @@
 
 import datetime
 import itertools
+import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.job import Job
 from hermetic_gate.model import selectors
 from hermetic_gate.model.outcomes import FAILING, Test
-from hermetic_gate.register.entries import Entry
+from hermetic_gate.register.entries import FAILURE_CAUSES, Entry
 from hermetic_gate.register.rates import wilson_interval
 from hermetic_gate.reports.progress import progress_bar
 from hermetic_gate.workflows.trials import Stopped, Trials
+
+_APART_FOR_ONE_IN_PLACE = 5
 
 
 class Measure:
@@ -21,8 +24,11 @@ class Measure:
     def __init__(self) -> None:
         self.runs = self.failures = 0
         self.reason = "none of its tests was collected"
+        self.in_place: Measure | None = None
 
     def row(self, machine: str) -> dict[str, str]:
+        if self.in_place and self.in_place.failures:
+            return self.in_place.row(machine) | {"where": "in the whole suite", "runs-apart": str(self.runs)}
         low, high = wilson_interval(self.failures, self.runs)
         counts = {"runs": str(self.runs), "failures": str(self.failures)}
         rates = {"rate": f"{self.failures / self.runs:.3f}", "low": f"{low:.3f}", "high": f"{high:.3f}"}
@@ -30,25 +36,37 @@ class Measure:
 
 
 def recheck(job: Job, entries: Sequence[Entry], runs: int) -> tuple[dict[tuple[str, str, str], Measure], int]:
-    """Returns each entry's measure by its key, and the exit status. Ctrl-C ends it early and keeps the counts."""
-    measures = {entry.key: Measure() for entry in entries}
-    job = job._replace(
-        settings=job.settings._replace(retries=0), only=[entry.verification for entry in entries]
-    )
-    with scratch_folder(job.project.tree) as scratch, progress_bar("recheck", runs) as advance:
+    """Returns each entry's measure by its key, and the exit status. Ctrl-C ends it early and keeps the counts.
+
+    A flake that never fails apart is measured in its place in the whole suite too, in fewer runs.
+    """
+    apart = {entry.key: Measure() for entry in entries}
+    job = job._replace(settings=job.settings._replace(retries=0))
+    with scratch_folder(job.project.tree) as scratch:
         try:
             with Trials(scratch.path / "runs") as trials:
-                for result, folder in trials.run(itertools.repeat(job, runs)):
-                    for entry in entries:
-                        tests = [
-                            test for test in result.tests if selectors.picks(entry.verification, test.id)
-                        ]
-                        _count(measures[entry.key], tests)
-                    shutil.rmtree(folder, ignore_errors=True)
-                    advance()
+                _measure(trials, job._replace(only=[entry.verification for entry in entries]), runs, apart)
+                for entry in entries:
+                    if (
+                        entry.cause in FAILURE_CAUSES
+                        and apart[entry.key].runs
+                        and not apart[entry.key].failures
+                    ):
+                        apart[entry.key].in_place = Measure()
+                if in_place := {key: each.in_place for key, each in apart.items() if each.in_place}:
+                    _measure(trials, job, math.ceil(runs / _APART_FOR_ONE_IN_PLACE), in_place)
         except Stopped as stop:
-            return measures, 128 + stop.number
-    return measures, 0
+            return apart, 128 + stop.number
+    return apart, 0
+
+
+def _measure(trials: Trials, job: Job, runs: int, measures: Mapping[tuple[str, str, str], Measure]) -> None:
+    with progress_bar("recheck" if job.only else "in place", runs) as advance:
+        for result, folder in trials.run(itertools.repeat(job, runs)):
+            for (selector, _, _), measure in measures.items():
+                _count(measure, [test for test in result.tests if selectors.picks(selector, test.id)])
+            shutil.rmtree(folder, ignore_errors=True)
+            advance()
 
 
 def _count(measure: Measure, tests: Sequence[Test]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from hermetic_gate.explore.failures import failures_of
 from hermetic_gate.explore.records import first_difference, own_ledger
 from hermetic_gate.model import events
+from hermetic_gate.model.conditions import OF_THE_HOST, spell
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.masking import MASK, mask_arguments
 from hermetic_gate.model.records import build
@@ -22,10 +23,11 @@ from hermetic_gate.project.settings_file import checked_layer, load_settings, lo
 from hermetic_gate.project.sources import source_files
 from hermetic_gate.push import proofs, rules
 from hermetic_gate.register import store
+from hermetic_gate.workflows.restoring import is_colour, restore
 from hermetic_gate.workflows.run import Finished, run_aside
 from hermetic_gate.workflows.subject import job_for
 
-_OF_THIS_MACHINE = ("command", "setup", "env", "results", "keep-runs", "machine-class")
+_OF_THIS_MACHINE = ("command", "setup", "env", "results", "keep-runs", "machine-class", "conditions")
 
 
 class Replay:
@@ -38,6 +40,7 @@ class Replay:
         self._then = judge(own_ledger(self._folder))
         self._configured = load_settings(project.root)
         self.settings = self._settings()._replace(command=self._command(command), results=results)
+        self._restored = restore(self._then, job_for(project, self.settings), self._configured.conditions)
         run = self._then.run
         self.is_local = (
             run.root == str(project.root)
@@ -53,6 +56,9 @@ class Replay:
             "writable": settings.writable,
             "expose": settings.expose,
             "pass-env": settings.pass_env,
+            "condition": [
+                each for each in self._restored.conditions if each.kind in OF_THE_HOST and not is_colour(each)
+            ],
             "isolation": [settings.isolation] if settings.isolation != "namespaces" else [],
         }
         return [f"--{flag} {value}" for flag, values in lists.items() for value in values]
@@ -66,9 +72,15 @@ class Replay:
             faults = [build(events.Decided, fault | {"event": "a fault"}) for fault in schedule or ()]
         except ValueError as error:
             raise UsageError(f"{self._folder / runs.EVENTS}: the schedule cannot be read: {error}") from None
-        warnings = [events.Notice(text, warning=True) for text in self._changes()]
+        warnings = [
+            events.Notice(text, warning=True) for text in (*self._changes(), *self._restored.warnings)
+        ]
         register = store.load_register(self._project.root)
-        job = job_for(self._project._replace(cwd=cwd), self.settings, register)
+        restored = self._restored
+        job = job_for(
+            self._project._replace(cwd=cwd), self.settings._replace(conditions=restored.conditions), register
+        )
+        job = job._replace(order=restored.order, hash_seed=restored.hash_seed)
         finished = run_aside(job._replace(schedule=None if schedule is None else faults), register, warnings)
         if schedule is None and cwd == self._project.root:
             self._withdraw_proof_if_failed(finished.result)
@@ -76,10 +88,10 @@ class Replay:
 
     def _withdraw_proof_if_failed(self, result: Result) -> None:
         """A replay makes no proof. But with the configured settings, it is a run of its tree like any other."""
-        tree, is_configured = (
-            result.ledger.tree,
-            rules.departure(self.settings, self._configured, False) is None,
-        )
+        tree, settings = result.ledger.tree, self.settings
+        if self._then.run.settings.get("conditions", []) == spell(self._configured.conditions):
+            settings = settings._replace(conditions=self._configured.conditions)
+        is_configured = rules.departure(settings, self._configured, False) is None
         if tree.tree and not tree.code_dirty and is_configured and rules.saw_failure(result):
             proofs.withdraw_proofs(self._project, tree.tree)
 

@@ -23,6 +23,8 @@ from hermetic_gate.reports.formats import write_reports
 from hermetic_gate.reports.summary import summarise
 from hermetic_gate.workflows.subject import Subject
 
+_MOST_REMARKS = 3
+
 
 class Finished(NamedTuple):
     result: Result
@@ -71,7 +73,10 @@ def update_register(root: Path, register: Sequence[Entry], journal: Journal, res
     if result.verdict == "refused":
         return
     try:
-        if changed := updating.record(root, [result], register):
+        changed, remarks = updating.record(root, [result], register)
+        for remark in remarks[:_MOST_REMARKS]:
+            journal.add(events.Notice(remark))
+        if changed:
             journal.add(events.Notice(updating.describe(changed)))
     except UsageError as error:
         journal.add(events.Notice(f"{error}; `gate register update` tries again", warning=True))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from hermetic_gate.engine.execute import executed
+from hermetic_gate.engine.round import load_the_rest
 from hermetic_gate.job import Job
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.verdict import judge
@@ -46,6 +47,7 @@ class Trials:
         self._before: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
+        load_the_rest()
         for number in _ENDING:
             if signal.getsignal(number) != signal.SIG_IGN:
                 self._before[number] = signal.signal(number, self._handle)

@@ -18,6 +18,7 @@ from hermetic_gate.adapters.cargo.threads import default_threads
 from hermetic_gate.adapters.sessions import Session
 from hermetic_gate.adapters.shims import stub_command, write_script
 from hermetic_gate.model.events import TestFinished
+from hermetic_gate.model.ordering import first_ascent
 
 _FAILED = 101  # the status of libtest and of cargo
 _RUNTOOLS = ("--test-runtool", "--runtool")  # rustdoc's option for the runner, and its name before Rust 1.89
@@ -156,7 +157,7 @@ class CargoTest:
             code = await call.run(program.argv_with(arguments), program.environ)
             self._own_failure |= code != 0
             return code
-        threads = options.threads or default_threads()
+        threads = options.threads or default_threads(self._invocation.adapter.plan.limits.cpus)
         if call.has_terminal and options.colours_a_terminal:
             options = options._replace(flags=[*options.flags, "--color=always"])
         return await self._run_chosen(call, program, options._replace(threads=threads), blocks)
@@ -166,14 +167,16 @@ class CargoTest:
     ) -> int:
         """Starts the program again after a crash. Tests that died together run alone, to find the one that did it."""
         session, listed = self._session, [case for block in blocks for case in block]
-        due = set(session.choose([case.id for case in listed]))
-        is_serial = session.wants_one_at_a_time(sorted(due))
+        natural = [case.id for case in listed]
+        due = session.choose(natural)
+        is_serial = session.wants_one_at_a_time(due)
         failed: list[str] = []
         suspects: list[Case] = []
         status = own_status = code = 0
         while due:
+            batch = set(due if program.is_rustdoc else first_ascent(due, natural))
             narrowed, parts = _narrow(
-                program, options, blocks, suspects or [case for case in listed if case.id in due]
+                program, options, blocks, suspects or [case for case in listed if case.id in batch]
             )
             threads = 1 if suspects or is_serial else options.threads or 1
             execution = Execution(self._tap, session, call, program, parts, threads)
@@ -188,7 +191,7 @@ class CargoTest:
                 own_status = own_status or self._own_status(program, execution, code)
                 if execution.has_died:
                     break
-            suspects, left = execution.suspects, due - execution.outcomes.keys()
+            suspects, left = execution.suspects, [test for test in due if test not in execution.outcomes]
             if left == due and not suspects:
                 break
             due = left

@@ -35,7 +35,12 @@ class Invocation:
 
     def open_session(self, runner: str) -> Session:
         call, folder = self.call, str(self.adapter.plan.gate_folder)
-        return Session(self.tap, runner, traits_of(call.arguments, call.cwd, call.environ, folder))
+        return Session(
+            self.tap,
+            runner,
+            traits_of(call.arguments, call.cwd, call.environ, folder),
+            takes_an_order=runner == "cargo",
+        )
 
     async def find_own_runners(self) -> None:
         call, config = self.call, self.config

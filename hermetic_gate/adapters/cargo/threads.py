@@ -1,6 +1,7 @@
 """How many threads libtest takes by default. gate passes the number on, since owners follow from it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import PurePath
 
 from hermetic_gate.jail import host
@@ -8,8 +9,8 @@ from hermetic_gate.jail import host
 _CGROUPS = PurePath("/sys/fs/cgroup")
 
 
-def default_threads() -> int:
-    limits = [len(os.sched_getaffinity(0))]
+def default_threads(cpus: Sequence[int] | None) -> int:
+    limits = [len(cpus or os.sched_getaffinity(0))]
     for line in host.read("/proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         group = PurePath(path.lstrip("/"))

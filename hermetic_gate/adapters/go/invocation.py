@@ -56,7 +56,7 @@ class Invocation:
         if self._session is None:
             call, folder = self._call, str(self.adapter.plan.gate_folder)
             traits = traits_of(call.arguments, call.cwd, call.environ, folder)
-            self._session = Session(self.adapter.tap, RUNNER, traits)
+            self._session = Session(self.adapter.tap, RUNNER, traits, takes_an_order=True)
         return self._session
 
     def environ_of_tests(self, call: Call) -> dict[str, str]:

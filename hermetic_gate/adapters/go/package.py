@@ -15,6 +15,7 @@ from hermetic_gate.adapters.go.process import TestProcess
 from hermetic_gate.adapters.go.transcript import Transcript
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
+from hermetic_gate.model.ordering import first_ascent
 from hermetic_gate.model.owners import SESSION
 from hermetic_gate.model.selectors import EVERYTHING, PROGRAM
 from hermetic_gate.model.statuses import signal_name
@@ -131,7 +132,7 @@ class Package:
         ids = [self._id(name) for name in chosen]
         self._is_alone = self._session.wants_one_at_a_time(ids)
         self._is_split = self._tap.policy.tells_apart(ids) and self._has_parallel_tests()
-        is_all = len(chosen) == len(await self._list()) and not self._tap.selection.runs_alone
+        is_all = chosen == list(await self._list()) and not self._tap.selection.runs_alone
         return None if is_all and not self._is_split else chosen
 
     def _has_parallel_tests(self) -> bool:
@@ -142,12 +143,15 @@ class Package:
 
     async def _choose_listed(self) -> list[str]:
         names, selection = list(await self._list()), self._tap.selection
-        chosen = set(self._session.choose([self._id(name) for name in names]))
+        chosen = self._session.choose([self._id(name) for name in names])
+        if selection.order.is_set:
+            return [test.removeprefix(self._id("")) for test in chosen]
+        wanted = set(chosen)
         if self._flags.values.get("coverprofile"):  # or a later round would leave a profile of a few tests
-            chosen.update(filter(selection.is_mine, map(self._id, names)))
+            wanted.update(filter(selection.is_mine, map(self._id, names)))
         # A subtest runs only in its top-level test.
         parents = {f"{self._name}::{each.partition('::')[2].partition('/')[0]}" for each in self._only_here()}
-        return [name for name in names if self._id(name) in chosen or self._id(name) in parents]
+        return [name for name in names if self._id(name) in wanted or self._id(name) in parents]
 
     def _only_here(self) -> list[str]:
         wanted = [each for each in self._job.only or () if each.startswith(f"{self._name}::")]
@@ -160,10 +164,11 @@ class Package:
         if not self._flags.values.get("coverprofile"):  # which each process would write anew
             if self._tap.selection.runs_alone:
                 return due[:1]
-            if self._is_split:
+            if self._is_split and not self._tap.selection.order.is_set:
                 first, tells_apart = self._id(due[0]), self._tap.policy.tells_apart
                 due = [name for name in due if not tells_apart([first, self._id(name)])]
-        return first_batch(due, self._subtests or {})
+        subtests = self._subtests or {}
+        return first_batch(first_ascent(due, list(subtests)), subtests)
 
     async def _run_process(self, batch: list[str] | None) -> tuple[TestProcess, int]:
         asked = self._flags.values.get("v")

@@ -1,5 +1,7 @@
 """Follow each pytest process of the command: turn its messages into facts and events, and answer its questions."""
 
+from __future__ import annotations
+
 from typing import ClassVar
 
 from hermetic_gate import plugin

@@ -1,5 +1,7 @@
 """Follow each process that has gate's plugin: turn its messages into facts and events, and answer its questions."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -106,6 +108,8 @@ class PythonAdapter(Adapter):
                 known = self.tap.ledger.call_sites.get(message.kind, set())
                 if new := sorted(set(message.locations) - known):
                     record(events.CallSeen(message.kind, new))
+            case messages.Left():
+                record(events.Left(*message))
             case messages.FaultDeclared():
                 record(events.FaultDeclared(*message), moment)
             case messages.Decided():
@@ -161,6 +165,10 @@ class PythonAdapter(Adapter):
                 schedule=tap.ledger.injections.schedule,
                 continues=tap.selection.continues(session),
                 has_met_coverage=any(not ending.below_coverage for ending in earlier),
+                in_order=tap.selection.order.is_set,
+                files=tap.selection.order.files,
+                inspects=self.job.inspects,
+                hash_seed=next((each.part for each in tap.additions if each.name == "PYTHONHASHSEED"), ""),
             )
         )
 
@@ -198,11 +206,13 @@ class PythonAdapter(Adapter):
                     elsewhere,
                     positions,
                     collected.most_failures,
+                    selection.for_the_record(collected.ids),
                 )
             )
         self.tap.facts.tell(facts.PhaseEntered(worker.number, "collection"))
-        omit = set(collected.ids).difference(selection.choose(worker.session, collected.ids))
-        worker.connection.reply(self._instructions(collected, list(omit)))
+        chosen = selection.choose(worker.session, collected.ids)
+        instructions = self._instructions(collected, list(set(collected.ids).difference(chosen)))
+        worker.connection.reply(instructions._replace(order=chosen if selection.order.is_set else []))
 
     def _answer_if_decided(self, worker: Worker) -> None:
         if worker.is_waiting and not worker.is_held:
@@ -212,11 +222,12 @@ class PythonAdapter(Adapter):
     def _close_session(self, worker: Worker, ended: messages.TestsEnded) -> None:
         self.drain()  # the last words of xdist's workers
         selection, session = self.tap.selection, worker.session
+        has_others = bool(self.tap.ledger.sessions[session].elsewhere) or selection.order.files is not None
         worker.connection.reply(
             messages.Closing(
                 sets_failures_aside=selection.may_excuse(session, ended.failed),
                 fails=selection.fails(session, ended.is_under_make),
-                is_narrowed=bool(self.tap.ledger.sessions[session].elsewhere) or selection.continues(session),
+                is_narrowed=has_others or selection.continues(session),
                 is_idle=selection.is_idle(session),
             )
         )

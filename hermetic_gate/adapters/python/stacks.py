@@ -8,10 +8,9 @@ from hermetic_gate.loop import Loop
 
 _POLL, _MOST_POLLS = 0.02, 15
 _LONGEST = 32_000
-_OWN_FRAMES = re.compile(r'^  File "[^"]*/(_pytest|pluggy|xdist|execnet)/.*\n', re.MULTILINE)
-_AT_A_PROMPT = re.compile(
-    r'/(python|pypy)[\d.]+t?/(pdb\.py", line \d+ in interaction|bdb\.py", line \d+ in dispatch_line)$',
-    re.MULTILINE,
+_OWN_FRAMES = r'(?m)^  File "[^"]*/(_pytest|pluggy|xdist|execnet)/.*\n'
+_AT_A_PROMPT = (
+    r'(?m)/(python|pypy)[\d.]+t?/(pdb\.py", line \d+ in interaction|bdb\.py", line \d+ in dispatch_line)$'
 )
 
 
@@ -23,11 +22,11 @@ def read_when_written(loop: Loop, files: Sequence[Path], then: Callable[[str], N
         if polls_left and (texts != before or not all(texts)):
             loop.after(_POLL, lambda: poll(texts, polls_left - 1))
         else:
-            then(_OWN_FRAMES.sub("", "\n".join(texts))[:_LONGEST].strip())
+            then(re.sub(_OWN_FRAMES, "", "\n".join(texts))[:_LONGEST].strip())
 
     poll([], _MOST_POLLS)
 
 
 def shows_a_debugger(stacks: str) -> bool:
     """One of the standard library's that pytest does not know of."""
-    return _AT_A_PROMPT.search(stacks) is not None
+    return re.search(_AT_A_PROMPT, stacks) is not None

@@ -1,5 +1,7 @@
 """gate's end of the plugin's connections: lines of JSON over the pipes that it hands to a Unix socket."""
 
+from __future__ import annotations
+
 import contextlib
 import fcntl
 import functools
@@ -14,11 +16,10 @@ from pathlib import Path
 from hermetic_gate.loop import Loop
 from hermetic_gate.model.records import build, read_record
 from hermetic_gate.plugin import messages
-from hermetic_gate.plugin.link import short_address
+from hermetic_gate.plugin.addresses import short_address
 
 _CHUNK = 1 << 18
 _LONGEST_LINE = 1 << 28
-_KINDS = {name: kind for kind, name in messages.NAMES.items()}
 
 
 class Connection:
@@ -135,12 +136,17 @@ class Wire:
     def _deliver(self, connection: Connection, line: bytes) -> None:
         try:
             record = read_record(line)
-            message: messages.Message = build(_KINDS[record["event"]], record)
+            message: messages.Message = build(_kinds()[record["event"]], record)
         except (ValueError, KeyError):
             return  # a test may write anything to any descriptor; what it garbles shows as a missing result
         now, said = time.monotonic(), record.get("time")
         is_credible = isinstance(said, float) and self._opened <= said <= now  # a test may fake the clock
         self._on_message(connection, message, record["time"] if is_credible else now)
+
+
+@functools.cache
+def _kinds() -> dict[str, type]:
+    return {name: kind for kind, name in messages.NAMES.items()}
 
 
 def _receive(listener: socket.socket) -> tuple[list[int], int | None]:

@@ -50,6 +50,17 @@ class Listing:
                 members[:] = kept
         return True
 
+    def arrange(self, suite: Any, places: dict[str, int]) -> int:
+        """Each suite's members go in the order of their first tests. Returns the place of this one's."""
+        if not isinstance(suite, unittest.BaseTestSuite):
+            return places.get(self._ids.get(id(suite), ""), -1)
+        first = len(places)
+        for members in _member_lists(suite):
+            firsts = {id(member): self.arrange(member, places) for member in members}
+            members.sort(key=lambda member: firsts[id(member)])
+            first = min([first, *firsts.values()])
+        return first
+
     def take(self, test: Any) -> str:
         """The id of a test that is about to run, listed or not."""
         return self._ids.pop(id(test), None) or self._spell(test)

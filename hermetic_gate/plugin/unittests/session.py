@@ -124,6 +124,8 @@ class Session:
         most_failures = int(bool(getattr(result, "failfast", False)))
         told = self._link.ask(messages.Collected(ids, 0, {}, most_failures, aliases), messages.Instructions)
         is_wanted = self._listing.omit(test, set(told.omit))
+        if told.order:
+            self._listing.arrange(test, {each: place for place, each in enumerate(told.order)})
         self._tags.announce(self._tags.session)
         self._link.tell(messages.PhaseEntered("idle"))
         with contextlib.ExitStack() as stack:

@@ -1,0 +1,1 @@
+"""Planted dependences, for `gate why` to name."""

@@ -1,0 +1,121 @@
+"""The part of a round in which the jail stands: attach to it, start the command, and see it end."""
+
+import contextlib
+import signal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from hermetic_gate.adapters.base import Adapter, Tap
+from hermetic_gate.adapters.facts import Wrote
+from hermetic_gate.engine.command import Command
+from hermetic_gate.engine.enforcer import Enforcer
+from hermetic_gate.engine.output import Output
+from hermetic_gate.engine.terminal import Terminal
+from hermetic_gate.engine.tracker import Stopping
+from hermetic_gate.jail.launch import Jail
+from hermetic_gate.model import events
+from hermetic_gate.model.conditions import timing_of, value_of
+from hermetic_gate.model.errors import Refusal
+from hermetic_gate.observers import strays
+from hermetic_gate.observers.leftovers import Leftovers
+from hermetic_gate.observers.properties import Properties
+
+if TYPE_CHECKING:
+    from hermetic_gate.engine.round import Rounds
+    from hermetic_gate.observers.tracing import Tracing
+
+
+class Stage(NamedTuple):
+    """What was made before the jail."""
+
+    jail: Jail
+    tap: Tap
+    adapters: Sequence[Adapter]
+    output: Output
+    leftovers: Leftovers
+    tracing: "Tracing | None"
+
+
+def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
+    jail, tap, adapters, output, _, tracing = stage
+    enforcer = Enforcer(tap, adapters, 0 in output.streams.terminal, rounds.tell)
+    _attach(rounds, stage, enforcer, stack)
+    terminal = None
+    if output.streams.terminal:
+        terminal = stack.enter_context(Terminal(tap.loop, jail.fds["terminal"], output.streams))
+    command = stack.enter_context(contextlib.closing(Command(tap.loop, jail, rounds.signals, terminal)))
+    left_behind = strays.Strays(tap, rounds.tally)
+
+    tap.record(events.RoundStarted(tap.ledger.round + 1))
+    try:
+        command.start()
+    except Refusal as refusal:
+        raise tracing.explain(refusal) if tracing else refusal from None
+    for adapter in adapters:
+        adapter.command_started(jail.command_pid)
+    output.start(jail.fds.get("terminal"))
+    _see_it_end(rounds, command, adapters, enforcer, left_behind)
+    output.drain(gives_up=lambda: rounds.is_cut_short)
+    tap.switchboard.drain()
+    _finish(adapters, tap.lookout.missed(), rounds.is_cut_short)
+
+
+def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextlib.ExitStack) -> None:
+    tap, plan = stage.tap, stage.jail.plan
+    tap.switchboard.open(tap)
+    for adapter in stage.adapters:
+        adapter.attach(tap)
+        stack.callback(adapter.close)
+    stack.callback(tap.switchboard.close)
+    tap.facts.listen(Wrote, stage.leftovers.hear_write)
+    stack.enter_context(stage.leftovers)
+    if plan.isolation == "namespaces":
+        from hermetic_gate.observers.egress import watch_border  # late: it needs Linux
+
+        stack.enter_context(watch_border(stage.jail, tap, rounds.tally, enforcer.drain))
+    if stage.tracing:
+        stack.enter_context(stage.tracing.watching(tap, enforcer.drain))
+    stack.enter_context(Properties(rounds.job, plan, tap.loop, tap.ledger, tap.record))
+    if load := timing_of(value_of(rounds.job.settings.conditions, "timing")).load:
+        from hermetic_gate.observers.load import busy_processes  # late: few runs need it
+
+        stack.enter_context(busy_processes(load, plan.limits.cpus))
+
+
+def _see_it_end(
+    rounds: "Rounds",
+    command: Command,
+    adapters: Sequence[Adapter],
+    enforcer: Enforcer,
+    left_behind: strays.Strays,
+) -> None:
+    loop, record = rounds.loop, rounds.journal.add
+    caught, timeout = rounds.signals.caught, rounds.job.settings.timeout
+    loop.run_until(lambda: command.code is not None or caught, max(rounds.deadline - loop.now(), 0))
+    enforcer.handle(Stopping(is_interrupted=bool(caught)))
+    left_behind.stop()
+    loop.resume_all()
+    if caught:
+        record(events.Interrupted(caught[0]))
+        if caught[0] == signal.SIGINT:
+            command.interrupt()
+        command.end_everything()
+    elif command.code is None:
+        record(events.RunTimedOut(timeout))
+        enforcer.time_out_run(timeout)
+        command.end_everything()
+    else:
+        for adapter in adapters:
+            adapter.command_ended(command.code)
+        left_behind.sweep(lambda: command.empty or caught, command.freeze)
+        command.end_everything(strays.TERM_GRACE)
+    code = -signal.SIGKILL if command.code is None else command.code
+    record(events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code))
+
+
+def _finish(adapters: Sequence[Adapter], missed: set[str], is_cut_short: bool) -> None:
+    for adapter in adapters:
+        adapter.finish(is_cut_short)
+        if not is_cut_short:
+            for runner in missed.intersection(adapter.runners):
+                adapter.was_missed(runner)

@@ -1,0 +1,95 @@
+"""Settle a job's conditions before it runs, and say what they are."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from hermetic_gate.jail.environment import build_environment
+from hermetic_gate.jail.limits import FILE_LIMIT
+from hermetic_gate.job import Job
+from hermetic_gate.model import conditions
+from hermetic_gate.model.conditions import COLOUR_VARIABLES, GIVEN, NONE, REAL, Kind, value_of
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.ordering import IMPORT
+from hermetic_gate.project.files import decode
+
+
+def settled(job: Job) -> Job:
+    """With the lines of its order file, and a hash seed if the user has set none. Raises UsageError."""
+    if job.settings.conditions:
+        from hermetic_gate.jail.conditions import check_possible  # late: few runs need it
+
+        check_possible(job.settings.conditions)
+    order = value_of(job.settings.conditions, "order")
+    if job.order is None and conditions.is_order_file(order):
+        job = job._replace(order=_read_order(order))
+    if _users_hash_seed(job) is not None:
+        return job._replace(hash_seed=None)
+    return job._replace(hash_seed=job.hash_seed or int.from_bytes(os.urandom(3)) + 1)
+
+
+def record_of(job: Job) -> dict[str, Any]:
+    """Of a settled job. A variable, key or file is there by its name alone."""
+    asked, environ = job.settings.conditions, _environ(job)
+    umask = os.umask(0o077)
+    os.umask(umask)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    usual: dict[Kind, str] = {
+        "order": GIVEN,
+        "timezone": environ["TZ"],
+        "locale": environ.get("LC_ALL") or environ["LANG"],
+        "umask": f"{umask:03o}",
+        "cpus": str(cpus),
+        "open-files": str(FILE_LIMIT[0]),
+        "terminal": NONE if job.quiet else _terminal(),
+        "random": REAL,
+        "clock": REAL,
+        "timing": NONE,
+    }
+    record: dict[str, Any] = {kind: value_of(asked, kind, value) for kind, value in usual.items()}
+    record["hash-seed"] = _users_hash_seed(job) or str(job.hash_seed)
+    for kind in conditions.OF_THE_HOST:
+        record[kind] = [each.masked().value for each in asked if each.kind == kind]
+    record["env"] = [*(name for name in COLOUR_VARIABLES if environ.get(name)), *record["env"]]
+    record["most-open-files"] = value_of(asked, "open-files", str(FILE_LIMIT[1])).rpartition(":")[2]
+    record["hash-seed-is-picked"] = job.hash_seed is not None
+    if imports := [line for line in job.order or () if line.startswith(IMPORT)]:
+        record["imports"] = imports
+    return record
+
+
+def _environ(job: Job) -> dict[str, str]:
+    """Only the few variables that are conditions, since every run pays for this."""
+    names = ("TZ", "LANG", "LC_ALL", "PYTHONHASHSEED", *COLOUR_VARIABLES)
+    caller = {name: job.environ[name] for name in names if name in job.environ}
+    return build_environment(caller, job.settings, Path(), {})
+
+
+def _users_hash_seed(job: Job) -> str | None:
+    settings = job.settings
+    for condition in reversed(settings.conditions):
+        if condition.kind == "env" and condition.value.startswith("PYTHONHASHSEED="):
+            return condition.value.partition("=")[2]
+    of_the_seed = None if settings.seed is None else str(settings.seed % (1 << 32))
+    named = dict(settings.env).get("PYTHONHASHSEED")
+    given = named or of_the_seed or _environ(job).get("PYTHONHASHSEED")
+    return value_of(settings.conditions, "hash-seed") or given or None
+
+
+def _terminal() -> str:
+    for fd in (2, 1, 0):
+        if os.isatty(fd) and all(size := os.get_terminal_size(fd)):
+            return f"{size.columns}x{size.lines}"
+    return NONE
+
+
+def _read_order(path: str) -> list[str]:
+    try:
+        text = decode(Path(path).read_bytes(), "surrogateescape")
+    except OSError as error:
+        reason = f"{path}: {error.strerror}"
+        raise UsageError(f"--condition: order is reverse, random:SEED or a file of ids; {reason}") from None
+    lines = [line.strip().removeprefix("./") for line in text.replace("\r", "\n").split("\n")]
+    if not (found := [line for line in lines if line and not line.startswith("#")]):
+        raise UsageError(f"--condition: {path} lists no test")
+    return found

@@ -1,0 +1,221 @@
+"""Bring a plan under the conditions that were asked for. The tracer and the adapters see to the other kinds."""
+
+import locale
+import os
+import re
+import resource
+import shutil
+import zoneinfo
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hermetic_gate.jail import belongings, environment, host
+from hermetic_gate.jail.limits import FILE_LIMIT, Limits
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.view import File
+from hermetic_gate.model.conditions import HOST, JAIL, NONE, Condition, terminal_size, value_of
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.layout import Project
+
+_POSIX_ZONE = r"([A-Za-z]{3,}|<[^>]+>)[+-]?\d.*"
+_ONLINE_CPUS = Path("/sys/devices/system/cpu/online")  # from which the C library counts them
+
+
+def why_impossible(condition: Condition) -> str | None:
+    """On this machine."""
+    kind, value = condition
+    if kind == "timezone" and value != "UTC" and not re.fullmatch(_POSIX_ZONE, value):
+        if not any(os.path.isfile(os.path.join(folder, value)) for folder in zoneinfo.TZPATH):
+            return f"this machine has no time zone {value}; check the spelling, or install tzdata"
+    elif kind == "locale" and not _has_locale(value):
+        return f"this machine has no locale {value}; `locale -a` lists those that it has"
+    elif kind == "cpus" and int(value) > len(cpus := os.sched_getaffinity(0)):
+        return f"gate may use only {len(cpus)} here"
+    elif kind == "open-files":
+        soft, hard = _open_files(value)
+        if soft > hard:
+            return "the soft limit is above the hard one"
+        if FILE_LIMIT[1] != resource.RLIM_INFINITY and hard > FILE_LIMIT[1]:
+            return f"the hard limit here is {FILE_LIMIT[1]}"
+    return None
+
+
+def check_possible(conditions: Sequence[Condition]) -> None:
+    for condition in conditions:
+        if reason := why_impossible(condition):
+            raise UsageError(f"the condition {condition} cannot be had: {reason}")
+
+
+def under_conditions(
+    plan: Plan, conditions: Sequence[Condition], project: Project, caller: Mapping[str, str]
+) -> Plan:
+    """Raises UsageError."""
+    before = dict(plan.environ)
+    _set_variables(plan.environ, conditions, caller)
+    _set_git(plan.scratch.home / ".config/git/config", _named(conditions, "git-config"))
+    _set_files(plan, project, _named(conditions, "file"))
+
+    umask, cpus, open_files = (value_of(conditions, kind) for kind in ("umask", "cpus", "open-files"))
+    limits = Limits(
+        int(umask, 8) if umask else None,
+        sorted(os.sched_getaffinity(0))[: int(cpus)] if cpus else None,
+        _open_files(open_files) if open_files else FILE_LIMIT,
+    )
+    if limits.cpus and plan.isolation == "namespaces" and _ONLINE_CPUS.exists():
+        plan.view.add(File(_ONLINE_CPUS, f"{','.join(map(str, limits.cpus))}\n".encode()))
+    changed = [name for name, value in plan.environ.items() if before.get(name) != value]
+    return plan._replace(limits=limits, own_variables=[*plan.own_variables, *changed])
+
+
+def locate(spelled: str, project: Project) -> Path:
+    """The path of a `file` condition."""
+    if spelled.startswith("~/"):
+        return host.real_homes()[0] / spelled[2:]
+    return Path(os.path.normpath(project.root / spelled))
+
+
+def spell(path: Path, project: Project) -> str:
+    home = host.real_homes()[0]
+    if path.is_relative_to(project.tree):
+        relative = os.path.relpath(path, project.root)
+        return f"./{relative}" if relative.startswith(("-", "~")) or relative in (HOST, JAIL) else relative
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
+def _named(conditions: Sequence[Condition], kind: str) -> list[Condition]:
+    """`jail` takes back what was asked for before it."""
+    found: list[Condition] = []
+    for condition in conditions:
+        if condition.kind == kind:
+            found = [] if condition.value == JAIL else [*found, condition]
+    return found
+
+
+def _has_locale(name: str) -> bool:
+    own = locale.setlocale(locale.LC_COLLATE)
+    try:
+        locale.setlocale(locale.LC_COLLATE, name)
+    except locale.Error:
+        return False
+    locale.setlocale(locale.LC_COLLATE, own)
+    return True
+
+
+def _open_files(value: str) -> tuple[int, int]:
+    """One number is both limits, since Go and Node raise the soft one as they start."""
+    soft, _, hard = value.partition(":")
+    return int(soft), int(hard or soft)
+
+
+def _set_variables(
+    environ: dict[str, str], conditions: Sequence[Condition], caller: Mapping[str, str]
+) -> None:
+    if zone := value_of(conditions, "timezone"):
+        environ["TZ"] = zone
+    if language := value_of(conditions, "locale"):
+        environ["LANG"] = environ["LC_ALL"] = language
+    if seed := value_of(conditions, "hash-seed"):
+        environ["PYTHONHASHSEED"] = seed
+    terminal = value_of(conditions, "terminal")
+    if size := terminal_size(terminal):
+        environ["COLUMNS"], environ["LINES"] = map(str, size)
+    elif terminal == NONE:
+        environ.pop("COLUMNS", None)
+        environ.pop("LINES", None)
+    for condition in _named(conditions, "env"):
+        if condition.is_removal:
+            environ.pop(condition.name, None)
+        elif not condition.puts_back:
+            environ[condition.name] = condition.value.partition("=")[2]
+        elif condition.value == HOST:
+            for name in belongings.removed_variables(caller, environ).harmless:
+                environ[name] = _moved_home(caller[name], environ["HOME"])
+        elif condition.name in caller:
+            environ[condition.name] = _moved_home(caller[condition.name], environ["HOME"])
+        else:
+            raise UsageError(f"the condition {condition} cannot be had: {condition.name} is not set here")
+
+
+def _moved_home(value: str, scratch_home: str) -> str:
+    relative = environment.inside_home(value, host.real_homes())
+    return value if relative is None else os.path.join(scratch_home, relative)
+
+
+def _set_git(file: Path, conditions: Sequence[Condition]) -> None:
+    """In the file of lowest rank, so that a test's own settings still win."""
+    hosts = belongings.git_settings() if any(each.puts_back for each in conditions) else {}
+    harmless = belongings.sort_git_settings(hosts).harmless
+    chosen: dict[str, list[str]] = {}
+    for condition in conditions:
+        key = _git_key(condition.name)
+        if condition.value == HOST:
+            chosen |= {each: hosts[each] for each in harmless}
+        elif condition.is_removal:
+            chosen.pop(key, None)
+        elif not condition.puts_back:
+            chosen[key] = [condition.value.partition("=")[2]]
+        elif key in harmless:
+            chosen[key] = hosts[key]
+        else:
+            reason = "it may hold a credential" if key in hosts else "your Git has no such setting"
+            raise UsageError(f"the condition {condition} cannot be had: {reason}")
+    with file.open("ab") as config:
+        for key, given in chosen.items():
+            section, *middle, name = key.split(".")
+            heading = f"{section} {_git_quoted('.'.join(middle))}" if middle else section
+            config.writelines(os.fsencode(f"[{heading}]\n\t{name} = {_git_quoted(each)}\n") for each in given)
+
+
+def _git_key(key: str) -> str:
+    """Only the middle of a key has a case."""
+    parts = key.split(".")
+    parts[0], parts[-1] = parts[0].lower(), parts[-1].lower()
+    return ".".join(parts)
+
+
+def _git_quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
+
+
+def _set_files(plan: Plan, project: Project, conditions: Sequence[Condition]) -> None:
+    home = host.real_homes()[0]
+    wanted: dict[Path, bool] = {}  # whether each is to be there
+    for condition in conditions:
+        path = locate(condition.name, project)
+        if condition.value == HOST:
+            above = [file for file in belongings.files_above(project.tree) if plan.view.hides(file)]
+            files = [*map(Path, belongings.home_files(home).harmless), *above]
+            wanted |= {file: True for file in files if not belongings.is_secret_file(file, home)}
+        elif condition.is_removal:
+            wanted[path] = False
+        elif not os.path.exists(path):
+            raise UsageError(f"the condition {condition} cannot be had: {path} does not exist")
+        elif belongings.is_secret_file(path, home):
+            raise UsageError(
+                f"the condition {condition} cannot be had: it may hold a credential; see --expose"
+            )
+        else:
+            files = belongings.files_under(path) if path.is_dir() else [path]
+            if not files:
+                raise UsageError(f"the condition {condition} cannot be had: name the files of that folder")
+            wanted |= {file: True for file in files if not belongings.is_secret_file(file, home)}
+    for path, is_there in wanted.items():
+        if is_there:
+            _put_back(plan, path, home)
+        elif os.path.lexists(path) and not plan.view.hides(path):
+            if plan.isolation != "namespaces":
+                raise UsageError(f"--isolation {plan.isolation} has no mounts to take {path} away with")
+            plan.view.take_away(path, project.tree)
+
+
+def _put_back(plan: Plan, file: Path, home: Path) -> None:
+    """A file of the home is copied, so that a test may change it."""
+    if file.is_relative_to(home):
+        copy = plan.scratch.home / file.relative_to(home)
+        # Through the link of a toolchain, the copy would land in the real home.
+        if Path(os.path.realpath(copy)).is_relative_to(plan.scratch.home):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+    if not file.is_relative_to(home) or file.parent in plan.cwd.parents:
+        plan.view.reveal(file)

@@ -1,0 +1,52 @@
+"""Entries for what `gate why` and `gate shake` find. Accepting one quiets `shake`, and excuses no failure."""
+
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+
+from hermetic_gate.model.selectors import storable
+from hermetic_gate.register import updating
+from hermetic_gate.register.entries import (
+    ACCEPTED,
+    FIXED,
+    NOT_APPLICABLE,
+    OPEN,
+    QUARANTINED,
+    Entry,
+    Index,
+    excerpt,
+)
+from hermetic_gate.register.observations import FIRST_RECHECK
+from hermetic_gate.register.store import change_register
+
+_CAUSE = "depends-on"
+
+
+def is_covered(entries: Sequence[Entry], test: str, reason: str, machine: str) -> bool:
+    today = datetime.date.today()
+    return any(
+        entry.disposition in (ACCEPTED, NOT_APPLICABLE, QUARANTINED)
+        and entry.holds_on(machine)
+        and not entry.has_lapsed(today)
+        for entry in Index(entries).covering(test, "depends-on", reason)
+    )
+
+
+def record(root: Path, found: Sequence[tuple[str, str]]) -> str | None:
+    """Each is a test and a reason. Returns what to tell the user, if the register has changed."""
+    recheck = datetime.date.today() + FIRST_RECHECK
+
+    def add(entries: list[Entry]) -> list[Entry]:
+        entries = list(entries)
+        for test, reason in found:
+            known = Index(entries).covering(test, "depends-on", reason)
+            if not known:
+                entries.append(
+                    Entry(storable(test), _CAUSE, excerpt(reason), same_reason=True, recheck=recheck)
+                )
+            elif known[0].disposition == FIXED:
+                entries[entries.index(known[0])] = known[0]._replace(disposition=OPEN, recheck=recheck)
+        return entries
+
+    changed = change_register(root, add) if found else []
+    return updating.describe(changed) if changed else None

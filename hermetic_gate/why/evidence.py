@@ -1,0 +1,74 @@
+"""When trials show that a condition decides a test's outcome."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from hermetic_gate.model.conditions import Condition
+
+Setup = tuple[Condition, ...]  # here each condition of the kind `order` is a line of the order file
+Seen = Literal["failed", "passed", "absent"]  # absent: it was skipped, or not reached
+Run = Callable[[Sequence[Setup]], list[Seen]]  # one trial of each
+
+REPEATS = 5
+_MOST_REPEATS = 25
+_BY_CHANCE = 0.001  # looked at up to four times, so that chance alone passes less than once in 250
+
+
+class Count(NamedTuple):
+    failed: int = 0
+    passed: int = 0
+    runs: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.failed} of {self.runs}"
+
+    def after(self, seen: Sequence[Seen]) -> "Count":
+        return Count(
+            self.failed + seen.count("failed"), self.passed + seen.count("passed"), self.runs + len(seen)
+        )
+
+
+class Control(NamedTuple):
+    failing: Count  # under the setup that is to fail
+    passing: Count
+
+    @property
+    def is_clean(self) -> bool:
+        return self.failing.failed == self.failing.runs and self.passing.passed == self.passing.runs
+
+    @property
+    def p_value(self) -> float:
+        """Fisher's exact test, one-sided."""
+        first, second = self.failing.failed + self.failing.passed, self.passing.failed + self.passing.passed
+        failures = self.failing.failed + self.passing.failed
+        as_uneven = range(self.failing.failed, min(first, failures) + 1)
+        ways = sum(math.comb(first, count) * math.comb(second, failures - count) for count in as_uneven)
+        return ways / math.comb(first + second, failures)
+
+    @property
+    def holds(self) -> bool:
+        return (self.is_clean and self.failing.runs >= REPEATS) or self.p_value < _BY_CHANCE
+
+
+def control(run: Run, failing: Setup, passing: Setup) -> Control:
+    """Fresh trials, in turns. It stops at the first that goes the other way."""
+    found = Control(Count(), Count())
+    while found.is_clean and found.failing.runs < REPEATS:
+        found = _with_more(found, run, failing, passing, 2 if found.failing.runs else 1)
+    return found
+
+
+def control_of_rates(run: Run, failing: Setup, passing: Setup) -> Control:
+    """For a test that fails by chance. It stops when the rates are too near for the most trials to part them."""
+    found = _with_more(Control(Count(), Count()), run, failing, passing, REPEATS)
+    while not found.holds and found.failing.runs < _MOST_REPEATS:
+        if found.failing.failed - found.passing.failed < found.failing.runs / REPEATS:
+            break
+        found = _with_more(found, run, failing, passing, REPEATS)
+    return found
+
+
+def _with_more(found: Control, run: Run, failing: Setup, passing: Setup, pairs: int) -> Control:
+    seen = run([failing, passing] * pairs)
+    return Control(found.failing.after(seen[::2]), found.passing.after(seen[1::2]))

@@ -1,0 +1,78 @@
+"""An answer as text. It fits one screen."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from hermetic_gate.model import events
+from hermetic_gate.model.values import counted
+from hermetic_gate.reports.console import plain
+from hermetic_gate.why.answers import Answer, Finding
+from hermetic_gate.why.evidence import Control
+
+_MOST_LISTED, _LONGEST_LINE = 8, 100_000
+_ALONE = {
+    "passed": "passes, and depends on none of the conditions that were tried",
+    "failed": "fails whatever the conditions: look for a plain bug",
+    "sometimes": "fails by chance, and none of the conditions that were tried decides it",
+    "absent": "does not run, so there is nothing to vary",
+}
+
+
+def of_a_test(answer: Answer, is_brief: bool = False) -> str:
+    lines: list[str] = []
+    for _, group in itertools.groupby(answer.findings, lambda finding: finding.cause):
+        lines += _of_a_cause(answer.test, list(group))
+    if not lines:
+        ending = _ALONE.get(answer.alone) if answer.is_complete else None
+        lines.append(f"{answer.test} {ending or 'has no answer yet'}")
+    lines += [f"  {remark}" for remark in answer.remarks]
+    if not is_brief:
+        lines += _commands(answer.commands)
+        if answer.ruled_out:
+            lines.append(f"  Ruled out: {', '.join(answer.ruled_out)}")
+        if answer.not_tried:
+            lines.append(f"  Not tried: {_some(answer.not_tried, 16)}")
+        lines.append(f"  {counted(answer.trials, 'trial')}, {answer.seconds:.0f} s")
+    return "\n".join(plain(line, _LONGEST_LINE) for line in lines)
+
+
+def _of_a_cause(test: str, findings: Sequence[Finding]) -> Iterator[str]:
+    first = findings[0]
+    if len(findings) == 1:
+        yield f"{test} fails {first.clause}"
+        yield f"  {_evidence(first.control)}"
+    else:
+        yield f"{test} depends on {len(findings)} things at once. It fails"
+        for finding in findings[:_MOST_LISTED]:
+            yield f"  {finding.clause} ({_evidence(finding.control)})"
+        if len(findings) > _MOST_LISTED:
+            yield f"  and {len(findings) - _MOST_LISTED} more"
+    yield f"  Reproduce: {first.reproduce}"
+    for mend in list(dict.fromkeys(finding.mend for finding in findings))[:_MOST_LISTED]:
+        yield f"  Mend: {mend}"
+
+
+def _evidence(control: Control | None) -> str:
+    if control is None:
+        return "not verified: no trial opens the network"
+    counts = f"like that {control.failing} failed · otherwise {control.passing}"
+    return counts if control.is_clean else f"{counts} · p = {control.p_value:.1g} by Fisher's exact test"
+
+
+def _commands(commands: Sequence[events.ProcessSeen]) -> Iterator[str]:
+    """Those that failed come first."""
+    ran = [(each.status, each.command) for each in commands if not each.is_missing]
+    ran = sorted(dict.fromkeys(ran), key=lambda each: not each[0])
+    if ran:
+        yield "  It ran:"
+    for status, command in ran[:_MOST_LISTED]:
+        ending = "" if status is None else f" (signal {-status})" if status < 0 else f" (status {status})"
+        yield f"    {plain(command, 100)}{ending}"
+    if len(ran) > _MOST_LISTED:
+        yield f"    and {len(ran) - _MOST_LISTED} more"
+    if missing := list(dict.fromkeys(each.command for each in commands if each.is_missing)):
+        yield f"  Not found on PATH: {_some(missing, _MOST_LISTED)}"
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

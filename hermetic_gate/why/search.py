@@ -1,0 +1,328 @@
+"""The search for what one test depends on.
+
+The test runs alone a few times, to learn how it usually fares. Then each *lead*, which is many conditions at once,
+gets a trial. One that turns the outcome is narrowed down, and what is left has to pass a control.
+"""
+
+import collections
+import datetime
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from hermetic_gate.explore.shrinking import fewest
+from hermetic_gate.model.conditions import OF_THE_HOST, SLOW_CHILDREN, Condition, Kind, clock_shift, timing_of
+from hermetic_gate.model.ordering import IMPORT, file_of_line
+from hermetic_gate.model.values import counted
+from hermetic_gate.why import dates, variations
+from hermetic_gate.why.evidence import Control, Count, Run, Seen, Setup, control, control_of_rates
+from hermetic_gate.why.variations import SEALED, SEEDS
+
+_ALONE, _MOST_SEEDS, _MOST_FALSE_LEADS, _MOST_CAUSES, _AT_ONCE = 4, 24, 3, 5, 2
+# The control of a condition that needs the tracer has the tracer too.
+_UNSHIFTED, _UNSLOWED = Condition("clock", "+0s"), Condition("timing", f"{SLOW_CHILDREN}:1ms")
+
+
+class Switch(NamedTuple):
+    """One thing that differs between failing and passing. None is for leaving it as it is."""
+
+    failing: Condition | None
+    passing: Condition | None
+
+    @property
+    def condition(self) -> Condition:
+        either = self.failing or self.passing
+        assert either is not None
+        return either
+
+
+class Dependence(NamedTuple):
+    switch: Switch
+    control: Control
+    setup: Setup  # under which the test fails
+    cause: int  # those with the same number are needed together
+
+
+class Lead(NamedTuple):
+    setup: Setup
+    is_observed: bool = False  # the test was seen to fail like this, so its explanation ends the search
+    is_optional: bool = False
+
+
+class Search:
+    def __init__(
+        self,
+        test: str,
+        run: Run,
+        programs: Callable[[], Sequence[str]],
+        tell: Callable[[str], None],
+        now: datetime.datetime,
+    ) -> None:
+        """`programs` gives those that the test starts. `run` may raise, and what is known by then stays here."""
+        self.found: list[Dependence] = []
+        self.alone = Count()
+        self.has_been_erratic = False  # one setup has both passed and failed
+        self.suspects: Setup = ()  # the fewest conditions so far that have turned the outcome
+        self.unusable: list[Condition] = []  # under these, the test does not run
+        self._test = test
+        self._make_trials = run
+        self._programs = programs
+        self._tell = tell
+        self._now = now
+        self._queue: collections.deque[Lead] = collections.deque()
+        self._seen: dict[Setup, Seen] = {}
+        self._varied: set[Kind] = set()
+        self._doubtful: set[Kind] = set()
+        self._dropped: set[Condition] = set()
+        self._swept: set[Setup] = set()
+        self._false_leads = 0
+
+    @property
+    def usual(self) -> Seen | None:
+        """None if it fails only sometimes."""
+        if self.alone.failed and self.alone.passed:
+            return None
+        return "failed" if self.alone.failed else "passed" if self.alone.passed else "absent"
+
+    @property
+    def ruled_out(self) -> set[Kind]:
+        waiting = {each.kind for lead in self._queue for each in lead.setup if not lead.is_optional}
+        return self._varied - waiting - self._doubtful - {each.switch.condition.kind for each in self.found}
+
+    def begin(self) -> None:
+        self._tell("running it alone")
+        self.alone = self.alone.after(self._run([()] * _ALONE))
+
+    def follow(self, leads: Iterable[Lead], has_time: Callable[[], bool]) -> None:
+        """Without time, the optional leads are passed over."""
+        self._queue.extend(leads)
+        while self._queue and self._false_leads < _MOST_FALSE_LEADS and self._causes() < _MOST_CAUSES:
+            lead = self._queue[0]
+            setup = self._pruned(lead.setup)
+            if not setup or (lead.is_optional and not has_time()):
+                self._queue.popleft()
+                continue
+            self._tell(f"trying {_about(setup)}")
+            seen = self._outcome(setup, self._next_setups())
+            if seen == self.usual:
+                self._varied.update(each.kind for each in setup if each != SEALED)
+                self._queue.popleft()
+            elif seen == "absent":
+                unusable = self._narrow(setup, "absent")
+                self.unusable += unusable
+                self._dropped.update(unusable or setup)
+            elif self._explain(setup) and (lead.is_observed or self.usual == "failed"):
+                return
+
+    def by_chance(self, amplifiers: Iterable[Condition]) -> None:
+        """For a test that fails only sometimes: a seed that decides it, or a condition that makes it worse."""
+        if self._find_seed(()):
+            return
+        for amplifier in amplifiers:
+            self._tell(f"comparing rates with and without {amplifier}")
+            switch = Switch(amplifier, _UNSLOWED if amplifier == variations.SLOWED else None)
+            if self._confirm((), [switch], control_of_rates):
+                self._name_the_program()
+                return
+            self._varied.add(amplifier.kind)
+
+    def _causes(self) -> int:
+        return len({each.cause for each in self.found})
+
+    def _run(self, setups: Sequence[Setup]) -> list[Seen]:
+        outcomes = self._make_trials(setups)
+        for setup, seen in zip(setups, outcomes, strict=True):
+            self.has_been_erratic |= {self._seen.setdefault(setup, seen), seen} == {"passed", "failed"}
+        return outcomes
+
+    def _outcome(self, setup: Setup, beside: Sequence[Setup] = ()) -> Seen:
+        """Of one trial, which is made only once. Those `beside` it will be wanted next."""
+        if setup not in self._seen:
+            self._run([each for each in dict.fromkeys((setup, *beside)) if each not in self._seen])
+        return self._seen[setup]
+
+    def _next_setups(self) -> list[Setup]:
+        """Not those with other tests, which may take long."""
+        leads = itertools.islice(self._queue, _AT_ONCE)
+        setups = (self._pruned(lead.setup) for lead in leads if not lead.is_optional)
+        return [setup for setup in setups if all(each.kind != "order" for each in setup)]
+
+    def _pruned(self, setup: Setup) -> Setup:
+        """Without what has been found, or has misled."""
+        found = [each.switch.condition for each in self.found]
+        kinds = {each.kind for each in found if each.kind not in OF_THE_HOST}
+        if self._swept or not kinds.isdisjoint(SEEDS):
+            kinds.update(SEEDS)
+        gone = self._dropped.union(found)
+        left = tuple(each for each in setup if each.kind not in kinds and each not in gone)
+        return () if left == (SEALED,) else left
+
+    def _narrow(self, setup: Setup, wanted: Seen) -> Setup:
+        """The kinds first, and then within each."""
+        base = _base_of(setup)
+
+        def suffices(chosen: Iterable[Condition]) -> bool:
+            kept = {*base, *chosen}
+            trial = tuple(each for each in setup if each in kept)
+            if is_enough := self._outcome(trial) == wanted:
+                self.suspects = trial[len(base) :]
+                self._tell(f"narrowing down {_about(self.suspects)}")
+            return is_enough
+
+        left = self.suspects = setup[len(base) :]
+        if base and self._outcome(base) != self.usual:  # it needs its grant
+            return ()
+        kinds = list(dict.fromkeys(each.kind for each in left))
+        needed = fewest(kinds, lambda some: suffices(_of_kinds(setup, some)))
+        for kind in needed:
+            left = self._narrow_kind(_of_kinds(left, needed), kind, suffices)
+        return left
+
+    def _narrow_kind(self, left: Setup, kind: Kind, suffices: Callable[[Iterable[Condition]], bool]) -> Setup:
+        others = [each for each in left if each.kind != kind]
+        kept = {*others, *fewest(_of_kinds(left, [kind]), lambda some: suffices([*others, *some]))}
+        return tuple(each for each in left if each in kept)
+
+    def _explain(self, setup: Setup) -> bool:
+        """Returns whether a dependence was found."""
+        fails = self.usual == "passed"
+        base, cause = _base_of(setup), self._narrow(setup, "failed" if fails else "passed")
+        plain = tuple(each for each in cause if each.kind not in SEEDS)
+        switches = self._sharpen(base, plain) if plain == cause else _switches(plain, fails)
+        is_found = bool(cause) and plain == cause and self._confirm(base, switches, control)
+        if cause and not is_found:
+            is_found = self._find_seed((), _of_kinds(cause, SEEDS))
+        if plain and fails and not is_found:
+            is_found = self._find_seed(base, switches=switches) or self._confirm(
+                base, switches, control_of_rates
+            )
+        if not is_found:
+            self._false_leads += bool(cause)
+            self._doubtful.update(each.kind for each in (plain if cause else setup))
+        self._dropped.update(cause or setup)
+        self.suspects = ()
+        return is_found
+
+    def _sharpen(self, base: Setup, cause: Setup) -> list[Switch]:
+        """A test may be its file's import, a shift of the clock a date, and slow children one program."""
+        fails = self.usual == "passed"
+        switches, setup = _switches(cause, fails), [*base, *cause]
+        for place, condition in enumerate(cause, start=len(base)):
+
+            def turns(other: Condition, place: int = place) -> bool:
+                trial = (*setup[:place], other, *setup[place + 1 :])
+                return self._outcome(trial) == ("failed" if fails else "passed")
+
+            if condition.kind == "clock":
+                switch = self._date_of(condition, turns)
+            else:
+                sharper = next(filter(turns, self._narrower_than(condition)), condition)
+                (switch,) = _switches([sharper], fails)
+            switches[place - len(base)] = switch
+            setup[place] = (switch.failing if fails else switch.passing) or condition
+        return switches
+
+    def _narrower_than(self, condition: Condition) -> list[Condition]:
+        if condition.kind == "order" and not condition.value.startswith(IMPORT):
+            file = file_of_line(condition.value)
+            is_another = file.endswith(".py") and file != file_of_line(self._test)
+            return [condition._replace(value=IMPORT + file)] if is_another else []
+        if condition.kind == "timing" and (timing := timing_of(condition.value)).delay and not timing.program:
+            return [condition._replace(value=f"{condition.value}:{program}") for program in self._programs()]
+        return []
+
+    def _date_of(self, clock: Condition, turns: Callable[[Condition], bool]) -> Switch:
+        self._tell("looking for the first date")
+        then = self._now + datetime.timedelta(seconds=clock_shift(clock.value, self._now.timestamp()))
+        if self.usual == "passed" and then > self._now:
+            first = dates.first_change(self._now, then, lambda day: turns(dates.as_condition(day)))
+            return Switch(dates.as_condition(first), _UNSHIFTED)
+        if self.usual == "failed" and then < self._now - dates.DAY:
+            first = dates.first_change(
+                then + dates.DAY, self._now, lambda day: not turns(dates.as_condition(day))
+            )
+            return Switch(dates.as_condition(first), clock)
+        return Switch(clock, _UNSHIFTED) if self.usual == "passed" else Switch(_UNSHIFTED, clock)
+
+    def _name_the_program(self) -> None:
+        """Of a dependence on slow children that was found by its rate."""
+        whole = self.found[-1]
+        if whole.control.failing.failed == whole.control.failing.runs:
+            for condition in self._narrower_than(whole.switch.condition):
+                if self._confirm((), [whole.switch._replace(failing=condition)], control_of_rates):
+                    self.found.remove(whole)
+                    return
+
+    def _confirm(
+        self, base: Setup, switches: Sequence[Switch], check: Callable[[Run, Setup, Setup], Control]
+    ) -> bool:
+        """Each switch has to turn the outcome by itself, with the others as the cause has them."""
+        found, number = [], self._causes()
+        all_failing = _under(base, [each.failing for each in switches])
+        for place, switch in enumerate(switches):
+            self._tell(f"checking {switch.condition.masked()}")
+            others = [each.passing if self.usual == "failed" else each.failing for each in switches]
+            failing, passing = (
+                _under(base, [*others[:place], side, *others[place + 1 :]]) for side in switch
+            )
+            if not (evidence := check(self._run, failing, passing)).holds:
+                return False
+            found.append(Dependence(switch, evidence, all_failing, number))
+        self.found += found
+        return True
+
+    def _find_seed(self, base: Setup, hint: Setup = (), switches: Sequence[Switch] = ()) -> bool:
+        """A seed under which it always fails, and one under which it never does."""
+        setup = _under(base, [each.failing for each in switches])
+        if setup in self._swept:
+            return False
+        self._swept.add(setup)
+        self._tell("trying seeds")
+        pins = [*([hint] if hint else []), *map(variations.seeds, range(1, _MOST_SEEDS + 1))]
+        examples: dict[Seen, Setup] = {}
+        for pin, following in itertools.pairwise([*pins, pins[-1]]):
+            examples.setdefault(self._outcome(setup + pin, [setup + following]), pin)
+            if {"failed", "passed"} <= examples.keys():
+                break
+        self._varied.update(SEEDS)
+        if not {"failed", "passed"} <= examples.keys():
+            return False
+        failing, passing = ({each.kind: each for each in examples[seen]} for seen in ("failed", "passed"))
+        pairs = [
+            Switch(failing[kind], passing[kind]) for kind in SEEDS if kind in failing and kind in passing
+        ]
+        return any(self._confirm(base, [*switches, pair], control) for pair in pairs)
+
+
+def _base_of(setup: Setup) -> Setup:
+    return (SEALED,) if setup[:1] == (SEALED,) else ()
+
+
+def _of_kinds(setup: Setup, kinds: Sequence[Kind]) -> Setup:
+    return tuple(each for each in setup if each.kind in kinds)
+
+
+def _under(base: Setup, conditions: Iterable[Condition | None]) -> Setup:
+    return (*base, *filter(None, conditions))
+
+
+def _switches(conditions: Iterable[Condition], fails: bool) -> list[Switch]:
+    """`fails` says that the conditions make the test fail, and not pass."""
+    found = []
+    for condition in conditions:
+        other = _UNSHIFTED if condition.kind == "clock" else None
+        if condition.kind == "timing" and timing_of(condition.value).delay:
+            other = _UNSLOWED
+        found.append(Switch(condition, other) if fails else Switch(other, condition))
+    return found
+
+
+def _about(setup: Setup) -> str:
+    counts = collections.Counter(each.kind for each in setup if each != SEALED)
+    nouns: dict[Kind, str] = {
+        "order": "other test",
+        "env": "variable",
+        "git-config": "Git key",
+        "file": "file",
+    }
+    return ", ".join(counted(count, nouns[kind]) if kind in nouns else kind for kind, count in counts.items())

@@ -1,0 +1,230 @@
+"""One test's search, with real trials, and its answer."""
+
+import datetime
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.job import Job
+from hermetic_gate.model import events
+from hermetic_gate.model.conditions import KINDS, OF_THE_HOST, Condition
+from hermetic_gate.model.findings import GRANTED
+from hermetic_gate.model.masking import mask, mask_arguments
+from hermetic_gate.model.ordering import top_level
+from hermetic_gate.model.outcomes import FAILING, Test
+from hermetic_gate.model.selectors import FIXTURE, file_of
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.project.answers import write_order
+from hermetic_gate.reports import advice
+from hermetic_gate.why import answers, variations
+from hermetic_gate.why.answers import Answer, Finding
+from hermetic_gate.why.evidence import Seen, Setup
+from hermetic_gate.why.search import Search
+from hermetic_gate.why.variations import SEALED, Machine
+from hermetic_gate.workflows.experiments import Experiments
+
+
+class Bench(NamedTuple):
+    """What all the investigations of one command share."""
+
+    experiments: Experiments
+    machine: Machine
+    folder: Path  # for the order files
+    flags: Sequence[str]  # of a run, as the user gave them
+    command: Sequence[str]  # empty if it is the configured one
+
+
+def result_of(test: str, result: Result) -> Test | None:
+    """Or else that of its file or package, if that failed as a whole."""
+    by_id = {each.id: each for each in result.tests if each.outcome != "not-run"}
+    wider = (by_id.get(name) for name in (top_level(test), file_of(test)))
+    return by_id.get(test) or next((each for each in wider if each and each.outcome in FAILING), None)
+
+
+def seen_in(test: Test | None) -> Seen:
+    if test is None or test.outcome in ("skipped", "not-run"):
+        return "absent"
+    return "failed" if test.outcome in (*FAILING, "flaky") else "passed"
+
+
+def sequence_in(test: str, result: Result) -> list[str]:
+    """The tests of a run in the order in which they began. Of pytest's workers, only the one that had this test."""
+    for session in result.ledger.sessions.values():
+        if attempts := session.attempts.get(top_level(test)):
+            firsts = {
+                name: each[0] for name, each in session.attempts.items() if each and each[0].began is not None
+            }
+            if session.runner == "pytest":
+                firsts = {name: each for name, each in firsts.items() if each.worker == attempts[0].worker}
+            return sorted(firsts, key=lambda name: firsts[name].began or 0)
+    return []
+
+
+class Investigation:
+    def __init__(self, bench: Bench, test: str) -> None:
+        self.test = test
+        self.unit = top_level(test)
+        self.can_choose = True  # whether its runner can run it without the others
+        self.remarks: list[str] = []
+        self._bench = bench
+        self._experiments = bench.experiments
+        self._first_trial, self._began = self._experiments.count, self._experiments.seconds
+        self._now = datetime.datetime.now(datetime.UTC)
+        self._failures: dict[Setup, Test] = {}
+        self._alone: Result | None = None
+        self._inspected: dict[Setup, Result] = {}
+        self.search = Search(self.unit, self._run, self._programs, self._tell, self._now)
+
+    @property
+    def amplifiers(self) -> list[Condition]:
+        """What may make a rare failure frequent."""
+        fewer = [Condition("cpus", value) for value in self._bench.machine.values["cpus"]]
+        return [variations.SLOWED, variations.LOADED, *fewer]
+
+    def look_closer(self) -> None:
+        """At what the tests of a cause leave behind, and at the commands of a test that fails."""
+        for dependence in self.search.found:
+            if dependence.switch.condition.kind == "order":
+                cause = [
+                    each.switch.condition for each in self.search.found if each.cause == dependence.cause
+                ]
+                self._inspect(tuple(dict.fromkeys((*dependence.setup, *cause))))
+        if self.search.usual == "failed":
+            self._inspect(())
+
+    def answer(self, is_complete: bool) -> Answer:
+        search, machine = self.search, self._bench.machine
+        findings = [self._finding(number) for number in range(len(search.found))]
+        ruled_out = set(search.ruled_out)
+        denials = self._denials() if search.usual == "failed" else []
+        if denials and not findings and is_complete:
+            findings = [self._of_egress(denial) for denial in denials]
+        elif self._alone and not denials:
+            ruled_out.add("egress")
+        if not self.can_choose:
+            ruled_out.discard("order")
+        named = {finding.kind for finding in findings}
+        not_tried: list[str] = [kind for kind in KINDS if kind not in ruled_out | named]
+        not_tried += [f"{each.kind} {each.name}" for each in search.unusable if each.kind in OF_THE_HOST]
+        alone = search.usual or "sometimes"
+        if alone == "passed" and search.has_been_erratic and not findings:
+            alone = "sometimes"
+        inspected = self._inspected.get(()) if search.usual == "failed" else None
+        return Answer(
+            self.test,
+            alone if search.alone.runs else "unknown",
+            findings,
+            [kind for kind in KINDS if kind in ruled_out],
+            [*not_tried, *machine.untried],
+            self._experiments.count - self._first_trial,
+            self._experiments.seconds - self._began,
+            is_complete,
+            [*self._remarks(bool(findings)), *self.remarks],
+            self._commands(inspected) if inspected else [],
+        )
+
+    def _remarks(self, has_findings: bool) -> list[str]:
+        search, remarks = self.search, []
+        own = result_of(self.test, self._alone) if self._alone else None
+        if search.usual == "absent" and search.alone.runs:
+            remarks.append(f"It is skipped: {own.deciding.message}" if own else "It is never reached.")
+        elif search.alone.runs and not has_findings:
+            remarks.append(f"Alone, {search.alone} failed.")
+        if not has_findings and (failure := self._failures.get(())):
+            remarks.append(f"It says: {mask(failure.deciding.message).partition(chr(10))[0][:200]}")
+        if search.suspects:
+            shown = ", ".join(str(each.masked()) for each in search.suspects[:3])
+            more = f" and {len(search.suspects) - 3} more" if search.suspects[3:] else ""
+            remarks.append(f"So far, and not verified: its outcome turns with {shown}{more}")
+        if not self.can_choose:
+            remarks.append("Its runner cannot run it alone, so each trial ran the others too.")
+        return remarks
+
+    def _tell(self, text: str) -> None:
+        self._experiments.tell(text)
+
+    def _job(self, setup: Setup) -> Job:
+        lines = [each.value for each in setup if each.kind == "order"]
+        job = self._experiments.under([each for each in setup if each.kind != "order"])
+        return job._replace(order=[*lines, self.unit])
+
+    def _run(self, setups: Sequence[Setup]) -> list[Seen]:
+        outcomes = []
+        for setup, result in zip(setups, self._experiments.run(list(map(self._job, setups))), strict=True):
+            test = result_of(self.test, result)
+            outcomes.append(seen_in(test))
+            if test and outcomes[-1] == "failed":
+                self._failures.setdefault(setup, test)
+            if not setup and (self._alone is None or outcomes[-1] == "failed"):
+                self._alone = result
+                ran = (
+                    each.id for each in result.tests if each.outcome not in ("not-run", "error", "skipped")
+                )
+                self.can_choose = all(top_level(name) == self.unit for name in ran)
+        return outcomes
+
+    def _inspect(self, setup: Setup) -> Result:
+        if setup not in self._inspected:
+            self._tell("looking closer")
+            (self._inspected[setup],) = self._experiments.run([self._job(setup)._replace(inspects=True)])
+        return self._inspected[setup]
+
+    def _is_its_own(self, owner: str | None) -> bool:
+        """In a trial of the test alone. Where a runner knows no more, the owner is its file."""
+        return owner in (self.unit, file_of(self.unit)) or str(owner).startswith(FIXTURE)
+
+    def _commands(self, result: Result) -> list[events.ProcessSeen]:
+        own = (each for each, _ in result.ledger.processes if self._is_its_own(each.owner))
+        return [each._replace(command=mask(each.command)) for each in own if each.program or each.is_missing]
+
+    def _programs(self) -> list[str]:
+        """The last first, since a shell is slow only in that its child starts late."""
+        programs = [each.program for each in self._commands(self._inspect(())) if each.program]
+        return list(dict.fromkeys(reversed(programs)))
+
+    def _denials(self) -> list[events.Found]:
+        found = (each.found for each in self._alone.findings) if self._alone else ()
+        denied = (each for each in found if each.category in ("network", "dns") and each.status != GRANTED)
+        return list({each.target: each for each in denied if self._is_its_own(each.owner)}.values())
+
+    def _of_egress(self, denial: events.Found) -> Finding:
+        remedy = advice.remedy(denial)
+        clause = f"after the jail has denied it {denial.target}"
+        mend = f"fake the service, or in the settings: {remedy.setting}"
+        return Finding("egress", denial.target, advice.what(denial), clause, mend, self._reproduce([]), None)
+
+    def _finding(self, number: int) -> Finding:
+        dependence, usual = self.search.found[number], self._bench.machine.usual
+        leavings = [each for result in self._inspected.values() for each in _leavings(result)]
+        failure = self._failures.get(dependence.setup)
+        said = f"{failure.deciding.message}\n{failure.deciding.detail}" if failure else ""
+        line = self._reproduce(answers.reproducing(dependence, usual))
+        return answers.word(dependence, line, usual, list(dict.fromkeys(leavings)), said, self._now.date())
+
+    def _reproduce(self, setup: Sequence[Condition]) -> str:
+        bench = self._bench
+        file = write_order(bench.folder, [*(each.value for each in setup if each.kind == "order"), self.unit])
+        near = os.path.relpath(file)
+        conditions = [Condition("order", str(file) if near.startswith("../") else near)]
+        conditions += [each for each in setup if each.kind != "order" and each != SEALED]
+        flags = list(bench.flags)
+        if SEALED in setup or any(each.puts_back for each in setup):
+            flags = [
+                "--no-egress",
+                *(flag for flag in flags if not flag.startswith(("--allow-egress=", "--no-egress"))),
+            ]
+        words = ["gate", "run", *flags, *(word for each in conditions for word in ("--condition", str(each)))]
+        return shlex.join([*words, "--", *mask_arguments(bench.command)] if bench.command else words)
+
+
+def _leavings(result: Result) -> list[events.Left]:
+    """What pytest has told, and what gate sees of any runner."""
+    found = list(result.ledger.leavings)
+    for each in (finding.found for finding in result.findings):
+        if each.owner and each.category in ("stray", "fs"):
+            found.append(
+                events.Left(each.owner, "process" if each.category == "stray" else "file", each.target, False)
+            )
+    return found

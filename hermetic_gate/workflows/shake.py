@@ -1,0 +1,176 @@
+"""`gate shake`: run the whole suite under a few combinations of conditions, and explain each test that changes."""
+
+import datetime
+from collections.abc import Sequence
+
+from hermetic_gate.model.conditions import Condition
+from hermetic_gate.model.errors import EXIT_FAILED, EXIT_UNCONFIRMED, UsageError
+from hermetic_gate.model.ordering import top_level
+from hermetic_gate.model.values import counted, spell_duration
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.project.answers import answers_folder, write_answer
+from hermetic_gate.project.machine import machine_class
+from hermetic_gate.register import dependences
+from hermetic_gate.reports.console import plain, say, show
+from hermetic_gate.why import screens, variations
+from hermetic_gate.why.answers import SCHEMA, Answer
+from hermetic_gate.why.evidence import Seen, Setup
+from hermetic_gate.why.search import Lead
+from hermetic_gate.why.variations import Machine
+from hermetic_gate.workflows.experiments import OutOfBudget, experiments
+from hermetic_gate.workflows.investigation import Bench, Investigation, result_of, seen_in, sequence_in
+from hermetic_gate.workflows.machine import survey
+from hermetic_gate.workflows.subject import Subject
+from hermetic_gate.workflows.trials import Stopped
+from hermetic_gate.workflows.why import Terms, record
+
+
+def setups_for(machine: Machine, today: datetime.date) -> list[Setup]:
+    """The seven that follow a plain run. Every test meets each other one both before and after it."""
+    rows = variations.rows(machine, today, with_the_host=False)
+    rows = (rows * 4)[:4]
+    sealed, bare = (variations.SEALED, *machine.put_back), machine.taken_away
+    return [
+        (*rows[0], *variations.seeds(1)),
+        (*rows[1], Condition("order", "reverse"), *variations.seeds(2)),
+        (*rows[2], Condition("order", "random:1"), *variations.seeds(3)),
+        (*rows[3], *bare, *variations.seeds(4)),
+        (*sealed, Condition("order", "random:2")),
+        (variations.SLOWED,),
+        (variations.LOADED, Condition("order", "reverse")),
+    ]
+
+
+def shake(subject: Subject, terms: Terms) -> int:
+    job = subject.job
+    folder = answers_folder(job.project.root, job.settings.results, job.settings.keep_runs)
+    status = 0
+    with experiments(job, terms.budget, "shake") as trials:
+        shaking = _Shaking(Bench(trials, survey(trials.job), folder, terms.flags, terms.command))
+        try:
+            shaking.run_the_suite()
+            shaking.explain()
+        except OutOfBudget:
+            status = EXIT_UNCONFIRMED
+        except Stopped as stop:
+            status = 128 + stop.number
+        answers = shaking.answers()
+
+    machine = machine_class(job.settings.machine_class)
+    news = [
+        answer
+        for answer in answers
+        if not answer.findings
+        or not all(
+            dependences.is_covered(subject.register, answer.test, f.reason, machine) for f in answer.findings
+        )
+    ]
+    found = [answer for answer in news if answer.findings]
+    if shown := [screens.of_a_test(answer, is_brief=True) for answer in news if answer.trials]:
+        show("\n\n".join(shown))
+    fields = {"schema": SCHEMA, "tests": [answer.record() for answer in answers], "runs": len(shaking.runs)}
+    fields |= {"trials": trials.count, "complete": not status, "always_failed": shaking.always_failed()}
+    file = write_answer(folder, "shake.json", fields)
+    say(plain(_summary(shaking, answers, news, trials.seconds)))
+    if status == EXIT_UNCONFIRMED:
+        say(f"gate: the budget of {spell_duration(terms.budget)} ended the search; --budget gives it more")
+    say(plain(f"gate: wrote {file}"))
+    if terms.records:
+        record(job, answers)
+    return EXIT_FAILED if found and status in (0, EXIT_UNCONFIRMED) else status
+
+
+class _Shaking:
+    def __init__(self, bench: Bench) -> None:
+        self.runs: list[tuple[Setup, Result]] = []
+        self.outcomes: dict[str, list[Seen]] = {}  # of each test, in each of those
+        self._bench = bench
+        self._done: dict[str, Answer] = {}
+        self._current: Investigation | None = None
+        self._causes: list[Setup] = []  # those of earlier tests, which later ones often share
+
+    def run_the_suite(self) -> None:
+        trials = self._bench.experiments
+        self._run([()])
+        plain_run = self.runs[0][1]
+        if not self.outcomes:
+            raise UsageError(
+                "the command gave no test's result, so there is nothing to shake; try `gate run`"
+            )
+        trials.learn_durations([test.seconds for test in plain_run.tests if test.outcome != "timed-out"])
+        setups = setups_for(self._bench.machine, datetime.date.today())
+        for start in range(0, len(setups), 2):
+            self._run(setups[start : start + 2])
+
+    def changed(self) -> list[str]:
+        """A Go test fails with its subtest, which says more."""
+        tests = [test for test, seen in self.outcomes.items() if {"passed", "failed"} <= set(seen)]
+        parents = {top_level(test) for test in tests if top_level(test) != test}
+        return [test for test in tests if test not in parents]
+
+    def always_failed(self) -> list[str]:
+        return [test for test, seen in self.outcomes.items() if "failed" in seen and "passed" not in seen]
+
+    def explain(self) -> None:
+        for test in self.changed():
+            self._current = investigation = Investigation(self._bench, test)
+            search = investigation.search
+            search.begin()
+            if search.usual is None:
+                search.by_chance(investigation.amplifiers)
+            elif search.usual != "absent":
+                search.follow(self._leads(investigation), has_time=lambda: True)
+            investigation.look_closer()
+            self._causes += [each.setup for each in search.found if each.setup and search.usual == "passed"]
+            if not search.found:
+                failures = self.outcomes[test].count("failed")
+                investigation.remarks.append(f"It failed in {failures} of the {len(self.runs)} whole runs.")
+                search.has_been_erratic = True
+            self._done[test], self._current = investigation.answer(is_complete=True), None
+
+    def answers(self) -> list[Answer]:
+        if self._current:
+            self._done[self._current.test] = self._current.answer(is_complete=False)
+        return [
+            self._done.get(test) or Answer(test, "unknown", [], [], [], 0, 0, False)
+            for test in self.changed()
+        ]
+
+    def _run(self, setups: Sequence[Setup]) -> None:
+        trials = self._bench.experiments
+        trials.tell(f"whole run {len(self.runs) + 1} of 8")
+        for setup, result in zip(setups, trials.run(list(map(trials.under, setups))), strict=True):
+            tests = {test.id: test for test in result.tests}
+            if not self.runs:
+                self.outcomes = {name: [] for name in tests}
+            for name, seen in self.outcomes.items():
+                is_plain = name in tests and tests[name].outcome != "not-run"
+                seen.append(seen_in(tests[name] if is_plain else result_of(name, result)))
+            self.runs.append((setup, result))
+
+    def _leads(self, investigation: Investigation) -> list[Lead]:
+        """The runs in which it fared otherwise than alone: their conditions, and then with their order."""
+        test, usual = investigation.test, investigation.search.usual
+        setups, ordered = [], []
+        for (setup, result), seen in zip(self.runs, self.outcomes[test], strict=True):
+            if seen not in (usual, "absent"):
+                setups.append(tuple(each for each in setup if each.kind != "order"))
+                if investigation.can_choose:
+                    ordered.append(
+                        setups[-1] + variations.before(investigation.unit, sequence_in(test, result))
+                    )
+        own = Condition("order", investigation.unit)
+        shared = [setup for setup in self._causes if own not in setup] if usual == "passed" else []
+        return [Lead(setup, is_observed=True) for setup in dict.fromkeys((*shared[-3:], *setups, *ordered))]
+
+
+def _summary(shaking: _Shaking, answers: Sequence[Answer], news: Sequence[Answer], seconds: float) -> str:
+    counts = {
+        "with a dependence": sum(bool(answer.findings) for answer in news),
+        "accepted": len(answers) - len(news),
+        "unexplained": sum(not answer.findings for answer in news),
+        "failed in every run": len(shaking.always_failed()),
+    }
+    parts = [f"{counted(len(shaking.outcomes), 'test')} in {counted(len(shaking.runs), 'whole run')}"]
+    parts += [f"{count} {words}" for words, count in counts.items() if count] or ["none changed"]
+    return " · ".join([f"gate: shook {parts[0]}", *parts[1:], f"{seconds:.0f} s"])

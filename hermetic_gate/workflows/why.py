@@ -1,0 +1,185 @@
+"""`gate why`: find what one test depends on."""
+
+import contextlib
+import datetime
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.jail.conditions import why_impossible
+from hermetic_gate.job import Job
+from hermetic_gate.model import conditions, selectors
+from hermetic_gate.model.conditions import Condition
+from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
+from hermetic_gate.model.ordering import top_level
+from hermetic_gate.model.review import nearest_owner
+from hermetic_gate.model.values import spell_duration
+from hermetic_gate.model.verdict import Result, judge
+from hermetic_gate.project import runs
+from hermetic_gate.project.answers import answers_folder, write_answer
+from hermetic_gate.register import dependences
+from hermetic_gate.reports.console import plain, say, show
+from hermetic_gate.why import screens, variations
+from hermetic_gate.why.answers import Answer
+from hermetic_gate.why.search import Lead
+from hermetic_gate.workflows.experiments import Experiments, OutOfBudget, experiments
+from hermetic_gate.workflows.investigation import Bench, Investigation, result_of, seen_in, sequence_in
+from hermetic_gate.workflows.machine import survey
+from hermetic_gate.workflows.trials import Stopped
+
+_RUNS_LOOKED_AT, _SEEDS_TRIED, _COMBINED_WITH_ORDER, _TRIALS_OF_A_BISECTION = 5, 10, 4, 12
+_A_YEAR_AGO = Condition("clock", "-400d")
+
+
+class Terms(NamedTuple):
+    budget: float
+    records: bool  # what it finds, in the register
+    flags: Sequence[str]  # of a run, as the user gave them
+    command: Sequence[str]  # empty if it is the configured one
+
+
+def recent_runs(root: Path) -> Iterator[Result]:
+    """The newest first."""
+    folders = [root / ".gate/latest", *sorted((root / ".gate/runs").glob("*"), reverse=True)]
+    for folder in list(dict.fromkeys(each.resolve() for each in folders))[:_RUNS_LOOKED_AT]:
+        with contextlib.suppress(UsageError):
+            yield judge(runs.load_run(folder))
+
+
+def failures_in(result: Result, selector: str) -> list[str]:
+    return [
+        test.id for test in result.tests if seen_in(test) == "failed" and selectors.picks(selector, test.id)
+    ]
+
+
+def why(job: Job, selector: str, stored: Result | None, terms: Terms) -> int:
+    """`stored` is a run in which the test failed."""
+    folder = answers_folder(job.project.root, job.settings.results, job.settings.keep_runs)
+    status, investigation = 0, None
+    with experiments(job, terms.budget, "why") as trials:
+        bench = Bench(trials, survey(trials.job), folder, terms.flags, terms.command)
+        try:
+            test, sequence = _find_test(trials, selector, stored)
+            investigation = Investigation(bench, test)
+            _investigate(investigation, bench, sequence, stored)
+        except OutOfBudget:
+            status = EXIT_UNCONFIRMED
+        except Stopped as stop:
+            status = 128 + stop.number
+        answer = (investigation or Investigation(bench, selector)).answer(is_complete=not status)
+    answer = answer._replace(trials=trials.count, seconds=trials.seconds)
+    if status == EXIT_UNCONFIRMED:
+        remark = f"The budget of {spell_duration(terms.budget)} ended the search; --budget gives it more."
+        answer = answer._replace(remarks=[*answer.remarks, remark])
+    show(screens.of_a_test(answer))
+    say(plain(f"gate: wrote {write_answer(folder, 'why.json', answer.record())}"))
+    if terms.records:
+        record(job, [answer])
+    return 0 if status == EXIT_UNCONFIRMED and answer.findings else status
+
+
+def record(job: Job, answers: Sequence[Answer]) -> None:
+    found = [(answer.test, finding.reason) for answer in answers for finding in answer.findings]
+    if text := dependences.record(job.project.root, found):
+        say(plain(f"gate: {text}"))
+
+
+def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tuple[str, list[str]]:
+    """The one that the selector means, and all those of its runner in their own order."""
+    trials.tell("finding the test")
+    (result,) = trials.run([trials.job._replace(only=[selector])])
+    sessions = result.ledger.sessions.values()
+    known = list(dict.fromkeys(name for session in sessions for name in (*session.listed, *session.attempts)))
+    picked = [selector] if selector in known else selectors.picked(selector, known)
+    picked = [name for name in picked if top_level(name) == name] or picked
+    failed = set(failures_in(result, selector)).union(failures_in(stored, selector) if stored else ())
+    if len(picked) > 1 and len(failed.intersection(picked)) == 1:
+        picked = list(failed.intersection(picked))
+    if not picked and result_of(selector, result):  # its file does not load
+        picked = [selector]
+    if len(picked) != 1:
+        raise UsageError(_why_no_test(selector, picked, known, result))
+    (test,) = picked
+    session = next((each for each in sessions if top_level(test) in each.listed), None)
+    if seen_in(result_of(test, result)) == "passed" or stored:
+        timed = (each for run in (result, stored) if run for each in run.tests)
+        trials.learn_durations([each.seconds for each in timed if each.outcome != "timed-out"])
+    return test, list(session.listed) if session else []
+
+
+def _why_no_test(selector: str, picked: Sequence[str], known: Sequence[str], result: Result) -> str:
+    if picked:
+        return f"{selector} picks {len(picked)} tests; name one, such as {plain(picked[0])}"
+    if broken := next((test for test in result.tests if test.outcome == "error"), None):
+        reason = broken.deciding.message.partition("\n")[0]
+        return plain(f"no test is called {selector}, but {broken.id} does not load: {reason}")
+    if not known:
+        return (
+            "the command gave no test's result, so there is none to ask about; `gate run` shows what it does"
+        )
+    return plain(f"no test is called {selector}; the nearest is {nearest_owner(selector, known) or known[0]}")
+
+
+def _investigate(
+    investigation: Investigation, bench: Bench, sequence: list[str], stored: Result | None
+) -> None:
+    search, trials = investigation.search, bench.experiments
+    search.begin()
+    if search.usual is None:
+        search.by_chance(investigation.amplifiers)
+    elif search.usual != "absent":
+        leads = _leads(investigation, bench, sequence if investigation.can_choose else [], stored)
+        search.follow(leads, has_time=lambda: trials.longest * _TRIALS_OF_A_BISECTION < trials.seconds_left)
+    investigation.look_closer()
+
+
+def _leads(
+    investigation: Investigation, bench: Bench, sequence: list[str], stored: Result | None
+) -> Iterator[Lead]:
+    """The likeliest first, and then the cheapest."""
+    machine, unit, fails = bench.machine, investigation.unit, investigation.search.usual == "failed"
+    rows = variations.rows(machine, datetime.date.today(), with_the_host=not fails)
+    orders = [variations.before(unit, each) for each in (sequence, sequence[::-1]) if each]
+    if stored and not fails:
+        yield Lead(_like(stored, investigation, bench), is_observed=True)
+    hosts = variations.of_the_host(machine)
+    yield from map(Lead, hosts)
+    if fails:  # one thing of the host may mend it, and another break it
+        kinds = dict.fromkeys(each.kind for each in machine.put_back)
+        yield from (
+            Lead((variations.SEALED, *(c for c in machine.put_back if c.kind == kind))) for kind in kinds
+        )
+        yield Lead(machine.at_best)
+        yield Lead((_A_YEAR_AGO,))
+        yield from (
+            Lead((Condition(kind, each),)) for kind, values in machine.values.items() for each in values
+        )
+        rows = rows[:_COMBINED_WITH_ORDER]
+    yield from map(Lead, rows)
+    yield from (Lead(variations.seeds(number)) for number in range(1, _SEEDS_TRIED + 1))
+    yield Lead((variations.SLOWED,))
+    yield Lead((variations.LOADED,))
+    yield from map(Lead, orders)
+    for order in orders:
+        for other in hosts if fails else rows[:_COMBINED_WITH_ORDER]:
+            yield Lead((*other, *order), is_optional=True)
+
+
+def _like(stored: Result, investigation: Investigation, bench: Bench) -> tuple[Condition, ...]:
+    """As near to that run as this machine can come."""
+    record = dict(stored.run.conditions)
+    began = datetime.datetime.fromisoformat(stored.run.time)
+    if record.get("clock") == conditions.REAL and began.date() != datetime.datetime.now(datetime.UTC).date():
+        record["clock"] = stored.run.time
+    setup = []
+    for condition in variations.like(record, bench.machine.usual):
+        try:
+            reason = why_impossible(conditions.parse(*condition))
+        except ValueError as error:
+            reason = str(error)
+        if reason:
+            investigation.remarks.append(f"The run that failed had {condition}, but {reason}.")
+        else:
+            setup.append(condition)
+    sequence = sequence_in(investigation.test, stored) if investigation.can_choose else []
+    return (*setup, *variations.before(investigation.unit, sequence))
