@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator
 from hermetic_gate import testing
 from hermetic_gate.cli.commands import gate
 from hermetic_gate.model import destinations, errors, rules
+from hermetic_gate.model.conditions import KINDS
 from hermetic_gate.model.findings import STATUSES
 from hermetic_gate.model.outcomes import OUTCOMES
 from hermetic_gate.model.settings import OPTIONS, Settings, layered
@@ -109,7 +110,7 @@ def test_a_settings_default_and_flag_are_those_of_the_code(option):
         assert getattr(Settings(), option.field) in (None, ())
     else:
         assert read_settings(f"{option.key} = {default.strip('`')}") == Settings()
-    assert quoted(flags)[:1] == ([f"--{option.key}"] if option.flag else [])
+    assert quoted(flags)[:1] == ([f"--{option.flag_name}"] if option.flag else [])
 
 
 def test_the_examples_of_settings_can_be_read():
@@ -139,6 +140,12 @@ def test_the_register_is_that_of_the_code():
     assert names("register.md", "Dispositions") == set(entries.DISPOSITIONS)
     (entry,) = reading.read_document(example("register.md", "yaml")).entries
     assert (entry.disposition, entry.same_reason) == ("accepted", True)
+
+
+def test_the_kinds_of_condition_are_those_of_the_code():
+    assert names("why.md", "What is tried") == set(KINDS)
+    assert names("conditions.md", "Kinds") == set(KINDS) - {"egress"}
+    assert len(read_settings(example("conditions.md", "toml")).conditions) == 2
 
 
 def test_the_limits_are_those_of_the_code():
