@@ -203,7 +203,7 @@ def _set_files(plan: Plan, project: Project, conditions: Sequence[Condition]) ->
     for path, is_there in wanted.items():
         if is_there:
             _put_back(plan, path, home)
-        elif os.path.lexists(path) and not plan.view.hides(path):
+        elif os.path.lexists(plan.view.on_host(str(path))) and not plan.view.hides(path):
             if plan.isolation != "namespaces":
                 raise UsageError(f"--isolation {plan.isolation} has no mounts to take {path} away with")
             plan.view.take_away(path, project.tree)

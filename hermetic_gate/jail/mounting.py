@@ -100,7 +100,8 @@ def _read_only(path: Path) -> int:
 def _overlay(mount: Overlay, staged: Path) -> int:
     for name in ("upper", "work"):
         (staged / name).mkdir(parents=True)
-    (staged / "upper").chmod(mount.target.stat().st_mode & 0o7777)
+    lower = mount.source or mount.target
+    (staged / "upper").chmod(lower.stat().st_mode & 0o7777)
     # A whiteout makes a file absent, where a mount over it would stop a nested gate's own overlay.
     for secret in mount.without:
         whiteout = staged / "upper" / secret.relative_to(mount.target)
@@ -109,7 +110,7 @@ def _overlay(mount: Overlay, staged: Path) -> int:
     with contextlib.ExitStack() as stack:
         options: dict[str, str | None] = {"userxattr": None}
         for key, path in (
-            ("lowerdir", mount.target),
+            ("lowerdir", lower),
             ("upperdir", staged / "upper"),
             ("workdir", staged / "work"),
         ):
@@ -123,7 +124,7 @@ def _read_only_without(mount: Overlay, staged: Path) -> int:
     (staged / "blank").touch()
     for secret in mount.without:
         _attach(_read_only(staged / "blank"), secret)
-    return _read_only(mount.target)
+    return _read_only(mount.source or mount.target)
 
 
 def _kernel_filesystem(mount: Kernel) -> int | None:

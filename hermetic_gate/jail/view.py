@@ -34,6 +34,7 @@ class Overlay(NamedTuple):
 
     target: Path
     without: tuple[Path, ...] = ()
+    source: Path | None = None  # if it is not the host's folder at that place
 
 
 class File(NamedTuple):
@@ -154,8 +155,8 @@ class View:
         mount = self.mount_over(path)
         if isinstance(mount, Overlay):
             self.add(mount._replace(without=(*mount.without, path)))
-        elif path.is_relative_to(tree):
-            self.add(Overlay(tree, (path,)))
+        elif isinstance(mount, Bind) and path.is_relative_to(tree):
+            self.add(Overlay(mount.target, (path,), mount.source))
         elif not self.hides(path):
             planned = {
                 place: each for place, each in self._mounts.items() if each.target.parent == path.parent

@@ -32,7 +32,8 @@ def outside_selectors(job: Job, told: Iterable[Provenance]) -> list[rules.Narrow
 
 def _callers_variables(job: Job) -> dict[str, str]:
     """Those that reach the command."""
-    given = build_environment(job.environ, job.settings, job.project.root, {})
+    puts_back = any(each.kind == "env" and each.puts_back for each in job.settings.conditions)
+    given = job.environ if puts_back else build_environment(job.environ, job.settings, job.project.root, {})
     of_the_tree = dict(job.settings.env)
     return {
         name: value

@@ -111,8 +111,12 @@ class Search:
                 unusable = self._narrow(setup, "absent")
                 self.unusable += unusable
                 self._dropped.update(unusable or setup)
-            elif self._explain(setup) and (lead.is_observed or self.usual == "failed"):
-                return
+            elif self._explain(setup):
+                is_by_chance = (
+                    self.found[-1].switch.condition.kind in SEEDS
+                )  # so any further lead would mislead
+                if lead.is_observed or self.usual == "failed" or is_by_chance:
+                    return
 
     def by_chance(self, amplifiers: Iterable[Condition]) -> None:
         """For a test that fails only sometimes: a seed that decides it, or a condition that makes it worse."""
@@ -151,7 +155,7 @@ class Search:
         """Without what has been found, or has misled."""
         found = [each.switch.condition for each in self.found]
         kinds = {each.kind for each in found if each.kind not in OF_THE_HOST}
-        if self._swept or not kinds.isdisjoint(SEEDS):
+        if self._swept:
             kinds.update(SEEDS)
         gone = self._dropped.union(found)
         left = tuple(each for each in setup if each.kind not in kinds and each not in gone)

@@ -59,9 +59,11 @@ class Experiments:
             self._last_line = self.seconds
             say(line)
 
-    def learn_durations(self, seconds: Sequence[float]) -> None:
-        """So that a hang under some condition does not use the budget up."""
-        self._test_limit = max(_SHORTEST_LIMIT, _TIMES_THE_SLOWEST * max(seconds, default=0))
+    def learn_durations(self, *results: Result) -> None:
+        """So that a hang under some condition does not use the budget up. The limit holds for collection too."""
+        seconds = [test.seconds for each in results for test in each.tests if test.outcome != "timed-out"]
+        seconds += [each.ledger.seconds - sum(test.seconds for test in each.tests) for each in results]
+        self._test_limit = max(_SHORTEST_LIMIT, _TIMES_THE_SLOWEST * max(seconds))
 
     def under(self, conditions: Sequence[Condition]) -> Job:
         settings = self.job.settings

@@ -97,7 +97,7 @@ class _Shaking:
             raise UsageError(
                 "the command gave no test's result, so there is nothing to shake; try `gate run`"
             )
-        trials.learn_durations([test.seconds for test in plain_run.tests if test.outcome != "timed-out"])
+        trials.learn_durations(plain_run)
         setups = setups_for(self._bench.machine, datetime.date.today())
         for start in range(0, len(setups), 2):
             self._run(setups[start : start + 2])

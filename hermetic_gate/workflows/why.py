@@ -102,8 +102,7 @@ def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tup
     (test,) = picked
     session = next((each for each in sessions if top_level(test) in each.listed), None)
     if seen_in(result_of(test, result)) == "passed" or stored:
-        timed = (each for run in (result, stored) if run for each in run.tests)
-        trials.learn_durations([each.seconds for each in timed if each.outcome != "timed-out"])
+        trials.learn_durations(*filter(None, (result, stored)))
     return test, list(session.listed) if session else []
 
 

@@ -54,4 +54,5 @@ def test_a_stored_quarantine_lets_make_go_on_but_hides_no_test(project):
     project.write("flake_register.yaml", f"entries: [{entry}]")
     assert project.shell("ctest && touch went-on").status == 0
     assert (project.root / "went-on").exists()
-    assert ctest(project, "--stop-on-failure").status == 3
+    stopping = ctest(project, "--stop-on-failure")
+    assert (stopping.status, "not-run" in stopping.outcomes.values()) == (0, False)

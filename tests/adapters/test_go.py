@@ -205,6 +205,24 @@ def test_a_quarantine_hides_no_later_test_and_no_failure_of_testmain(project):
 
 
 @as_user
+def test_what_testmain_makes_of_the_other_tests_is_not_hidden_by_a_quarantine(project):
+    main = "var leaked bool\nfunc TestMain(m *testing.M) { m.Run(); if leaked { os.Exit(1) } }"
+    write_package(project, "a", main, Known="t.Fail()", Leaks="leaked = testing.Short()")
+    quarantine(project, "m/a::TestKnown")
+    assert [go_test(project, *flags, "./a").status for flags in ([], ["-short"])] == [0, 1]
+
+
+@as_user
+def test_a_panic_of_an_earlier_tests_goroutine_is_the_packages(project):
+    late = 'go func() { <-begun; panic("late") }()'
+    write_package(
+        project, "a", "var begun = make(chan int)", Leaves=late, Innocent="begun <- 1; time.Sleep(time.Hour)"
+    )
+    run = go_test(project)
+    assert (run.status, run.outcomes["m/a"], run.outcomes["m/a::TestInnocent"]) == (1, "error", "not-run")
+
+
+@as_user
 def test_a_retry_has_only_the_failed_tests_and_shards_split_them(project):
     write_package(project, "a", Flaky=FAILS_ONCE, **{f"Steady{n}": "mark(t)" for n in range(5)})
     run = go_test(project, "-failfast", "./a", flags=["--retries", "1"])

@@ -126,6 +126,7 @@ def test_nodes_old_ids_match_and_nothing_is_counted_twice(project):
 NO_TESTS_FAULT = {
     "node: a hook": ("node", "after(() => { throw 1 });", {}),
     "node: a late error": ("node", 'test("late", () => { setTimeout(() => { throw 1 }, 50) });', {}),
+    "node: a listener": ("node", 'process.on("exit", () => { process.exitCode = 1 });', {}),
     "jest: a threshold": (
         "jest",
         'require("./part.js");',
@@ -154,6 +155,16 @@ def test_a_quarantine_does_not_excuse_what_is_no_tests_failure(project, runner, 
     quarantine(project, "a.test.js::known")
     run = project.shell(f"{COMMANDS[runner]} | cat")
     assert (run.status, run.outcomes["a.test.js::known"]) == (1, "failed")
+
+
+@as_user
+def test_a_current_node_is_excused_a_quarantined_test_and_nothing_else(project):
+    project.env["PATH"] = f"{need_installed(RUNNERS / 'bin/node').parent}:{project.env['PATH']}"
+    quarantine(project, "a.test.js::known")
+    faults = [more for runner, more, _ in NO_TESTS_FAULT.values() if runner == "node"]
+    for more in ('process.on("exit", () => {});', *faults):
+        write_suite(project, "node", {"a": FAILS + more})
+        assert (more, project.shell("node --test").status) == (more, int(more in faults))
 
 
 @as_user

@@ -259,3 +259,15 @@ def test_init_pins_the_umask_and_the_terminal_and_a_flag_costs_the_proof(project
         True,
     )
     assert project.gate("run", *flags("order=reverse")).result["proof"] is False
+
+
+@as_user
+def test_no_condition_of_the_settings_lets_a_commit_be_proved_by_something_else(project):
+    settings = 'command = ["pytest"]\nclean-env = true\n[conditions]\nfile = "-notes"\nenv = "host"'
+    project.write("gate.toml", settings)
+    project.write("notes")
+    project.write("test_it.py", "def test_good(): pass\ndef test_bad(): assert False")
+    project.make_repository()
+    assert project.gate("run", env={"PYTEST_ADDOPTS": "-k good"}).result["proof"] is False
+    project.write("test_it.py", "def test_good(): pass")
+    assert project.gate("run", "--commit", "HEAD").outcomes["test_it.py::test_bad"] == "failed"

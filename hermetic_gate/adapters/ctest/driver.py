@@ -18,6 +18,7 @@ from hermetic_gate.model.outcomes import FAILING
 _TESTS_FAILED = 8
 _PRINTS_OTHERWISE = r"-Q|--quiet|-S|-SP|--script\S*|--build-and-test|--test-action|-T|-D|--dashboard"
 _CHOOSES_BY_PLACE = ("-I", "--tests-information", "-U", "--union", "--rerun-failed")
+_STOPS = "--stop-on-failure"
 _LONGEST_PATTERN = 30_000  # ctest's limit is a little higher
 
 
@@ -32,7 +33,7 @@ async def drive(call: Call, tap: Tap, gate_folder: str) -> int:
     if "--rerun-failed" in arguments:
         tap.record(events.Provenance(session.number, ["option:--rerun-failed"]))
     run = _Run(call, tap, session)
-    if session.is_narrowed or tap.policy.has_rules:
+    if session.is_narrowed or tap.policy.has_rules or _STOPS in arguments:
         _, listing = await call.capture([NAME, *arguments, "-N"])
         ids = list(map(run.id_of, listed_names(os.fsdecode(listing))))
         chosen = session.choose(ids)
@@ -40,6 +41,8 @@ async def drive(call: Call, tap: Tap, gate_folder: str) -> int:
             return session.finish(0, is_due_to_tests=False)
         if chosen != ids and set(arguments).isdisjoint(_CHOOSES_BY_PLACE):
             arguments = [*arguments, *_only(chosen)]
+        if tap.policy.settings.retries or any(map(tap.selection.is_quarantined, chosen)):
+            arguments = [word for word in arguments if word != _STOPS]  # which would hide the later tests
         if session.wants_one_at_a_time(chosen):
             arguments = [*arguments, "-j1"]
     return await run.follow(arguments)

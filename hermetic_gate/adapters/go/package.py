@@ -42,7 +42,7 @@ class Package:
         self._environ = invocation.environ_of_tests(call)
         self._subtests: dict[str, list[str]] | None = None  # once the tests are listed
         self._is_alone = False
-        self._is_split = False  # tests under different rules get different processes
+        self._parts_rules = self._parts_quarantined = False  # by which tests get different processes
         self._failed: set[str] = set()
         self._has_own_failure = False
         self._has_exited_well = False
@@ -57,7 +57,7 @@ class Package:
         if self._invocation.is_over:
             return code or 1
         is_excused = not self._has_own_failure and self._session.excuses(self._failed)
-        if is_excused and self._failed and not self._has_exited_well:
+        if is_excused and self._failed and not self._has_exited_well and self._has_function(b".TestMain"):
             await self._try_without_tests()
         if self._has_own_failure or not is_excused:
             return code or 1
@@ -126,20 +126,36 @@ class Package:
             each for each in selectors if each not in (SESSION, EVERYTHING) and not each.startswith(PROGRAM)
         ]
         is_needed = self._session.is_narrowed or self._tap.selection.runs_alone or self._may_pick(of_tests)
-        if not is_needed or not await self._list():
+        # The status of a failure in quarantine would hide what TestMain makes of the other tests.
+        self._parts_quarantined = self._may_pick(self._job.quarantined) and self._has_function(b".TestMain")
+        if not (is_needed or self._parts_quarantined) or not await self._list():
             return None
         chosen = await self._choose_listed()
         ids = [self._id(name) for name in chosen]
         self._is_alone = self._session.wants_one_at_a_time(ids)
-        self._is_split = self._tap.policy.tells_apart(ids) and self._has_parallel_tests()
+        # Even with `-test.parallel=1`, a parallel test begins before the last has said that it is over.
+        self._parts_rules = self._tap.policy.tells_apart(ids) and self._has_function(b"testing.(*T).Parallel")
         is_all = chosen == list(await self._list()) and not self._tap.selection.runs_alone
-        return None if is_all and not self._is_split else chosen
+        return None if is_all and self._alike_first(chosen) == chosen else chosen
 
-    def _has_parallel_tests(self) -> bool:
-        """Even with `-test.parallel=1`, one begins before the last has said that it is over."""
+    def _has_function(self, name: bytes) -> bool:
         with contextlib.suppress(OSError):
-            return b"testing.(*T).Parallel" in self._call.on_host(self._binary).read_bytes()
+            return name + b"\0" in self._call.on_host(self._binary).read_bytes()
         return False
+
+    def _alike_first(self, names: list[str]) -> list[str]:
+        """Those that may share a process with the first."""
+        first, tells_apart = self._id(names[0]) if names else "", self._tap.policy.tells_apart
+        if self._parts_rules:
+            names = [name for name in names if not tells_apart([first, self._id(name)])]
+        if self._parts_quarantined:
+            names = [name for name in names if self._is_suspect(self._id(name)) == self._is_suspect(first)]
+        return names
+
+    def _is_suspect(self, test: str) -> bool:
+        """Whether it is in quarantine, or one of its subtests is."""
+        of_a_subtest = any(each.startswith(f"{test}/") for each in self._job.quarantined)
+        return of_a_subtest or self._tap.selection.is_quarantined(test)
 
     async def _choose_listed(self) -> list[str]:
         names, selection = list(await self._list()), self._tap.selection
@@ -164,9 +180,8 @@ class Package:
         if not self._flags.values.get("coverprofile"):  # which each process would write anew
             if self._tap.selection.runs_alone:
                 return due[:1]
-            if self._is_split and not self._tap.selection.order.is_set:
-                first, tells_apart = self._id(due[0]), self._tap.policy.tells_apart
-                due = [name for name in due if not tells_apart([first, self._id(name)])]
+            if not self._tap.selection.order.is_set:
+                due = self._alike_first(due)
         subtests = self._subtests or {}
         return first_batch(first_ascent(due, list(subtests)), subtests)
 

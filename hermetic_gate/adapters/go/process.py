@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from hermetic_gate.model.terms import Outcome
 _WHOLE_SLOT = os.sysconf("SC_PAGE_SIZE")  # a longer write comes in pieces of this size
 _WAIT_FOR_STACKS = 1.5  # seconds
 _MOST_GOROUTINES = 20
+_CREATED_BY = r"\A(?:.+\n)+\ngoroutine .*\n(?:.+\n)*?created by \S*?\.(Test\w+)"
 
 
 class TestProcess:
@@ -71,7 +73,10 @@ class TestProcess:
         """The process has died. A test that is not known to be the cause gets no result, and may run again."""
         running, panic = list(self._began), self.transcript.panic.decode(errors="replace")
         blamed = [test for test in running if test.name in self._overdue]
-        if not (blamed or self.is_death_explained) and (len(running) == 1 or self.is_out_of_time):
+        creator = re.search(_CREATED_BY, panic)
+        is_anothers = creator is not None and creator[1] not in self.transcript.open  # its test has ended
+        is_plain = (len(running) == 1 and not is_anothers) or self.is_out_of_time
+        if is_plain and not (blamed or self.is_death_explained):
             blamed = running
         for test in list(self.transcript.open.values()):
             self.settled.discard(test.name)  # with -count, an earlier turn has passed

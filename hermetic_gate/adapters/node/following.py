@@ -37,6 +37,9 @@ class Follower:
         self._ids = Ids()
         self._heard = 0
         self._has_ended = False
+        self._exiting: set[str] = (
+            set()
+        )  # the files whose listeners for `exit` have yet to leave the status alone
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -142,6 +145,10 @@ class Follower:
             case "end":
                 self.has_stopped = message["hasStopped"]
                 self._end(message.get("tests"))
+            case "exiting":
+                self._exiting.add(message["file"])
+            case "exited":
+                self._exiting.discard(message["file"])
             case "focused":
                 self.session.gap("node", "skipped", "`only` leaves out the other tests")
             case "quit" if self.node_events:
@@ -170,7 +177,7 @@ class Follower:
     def _end_node(self, node_events: NodeEvents) -> None:
         self._record(node_events.finish())
         self._heard = node_events.counted
-        self.has_fault |= node_events.has_fault
+        self.has_fault |= node_events.has_fault or bool(self._exiting)
         for file in map(self._relative, node_events.unfinished_files()):
             if file not in self.session.failed:
                 self.session.gap(file, "not-run", "its process exited before all its tests had a result")

@@ -73,9 +73,10 @@ class NodeEvents:
         return {place[0] for place in +self._awaited if place[0]} | (self._quit & self._silent)
 
     def _hear_diagnostic(self, event: Event) -> None:
-        if event["nesting"] != 0 or "line" in event:
+        # What Node says of a file is placed at its start. Elsewhere, a test has said it.
+        if event["nesting"] != 0 or (event.get("line", 1), event.get("column", 1)) != (1, 1):
             return
-        if total := _TOTAL.fullmatch(event["message"]):
+        if "line" not in event and (total := _TOTAL.fullmatch(event["message"])):
             self.total = int(total[1])
         elif _COMPLAINT.match(event["message"]):
             self.has_fault = True

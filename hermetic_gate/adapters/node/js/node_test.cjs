@@ -44,6 +44,19 @@ function watchTests(onTest) {
   }).enable();
 }
 
+// A failed test has set the status to 1, which would hide that a listener for `exit` does so too.
+function watchExit(link, file) {
+  let hasFailed = false;
+  process.prependOnceListener("exit", () => {
+    hasFailed = process.exitCode === 1;
+    if (hasFailed && link.tell("exiting", { file })) process.exitCode = 0;
+  });
+  process.once("exit", () => {
+    if (hasFailed && !process.exitCode) link.tell("exited", { file });
+    if (hasFailed) process.exitCode ||= 1;
+  });
+}
+
 function forgetPreload(script) {
   const option = process.env.NODE_OPTIONS?.includes(`--require=${script}`) ? `--require=${script}` : `--require=${JSON.stringify(script)}`;
   const rest = ` ${process.env.NODE_OPTIONS ?? ""} `.replace(` ${option} `, " ").slice(1, -1);
@@ -65,7 +78,10 @@ exports.preload = (settings, script) => {
       hasTests = true;
       link.beat();
     });
-    process.once("beforeExit", () => (isDrained = true));
+    process.once("beforeExit", () => {
+      isDrained = true;
+      watchExit(link, file);
+    });
     process.once("exit", () => hasTests && !isDrained && link.tell("quit", { file }));
   } else if (settings.sharesProcess) {
     forgetPreload(script);
