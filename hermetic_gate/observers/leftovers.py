@@ -20,7 +20,11 @@ from hermetic_gate.register import store
 
 _MOST_NAMED = 10  # files of one top folder; more are one note
 _MOST_WRITES = 10_000
-_GO_TELEMETRY = ".config/go/telemetry/"  # every start of go counts itself there
+_TOOLS_OWN = (
+    ".config/go/telemetry/",
+    ".cargo/.global-cache",
+    ".cargo/.package-cache",
+)  # written at every start
 _CLOCK_TICK = 0.004  # a file's time may be this much before the write
 
 Stamps = dict[str, tuple[int, int, int] | None]
@@ -68,7 +72,7 @@ class Leftovers:
         """A commit's copy is thrown away, so what was left there concerns no one."""
         query = StatusQuery(self._tree, with_tree=False) if self._before else None
         written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
-        written = [path for path in written if not path.startswith(_GO_TELEMETRY)]
+        written = [path for path in written if not path.startswith(_TOOLS_OWN)]
         self._note(self._home, self._home_inside, "~/", written, "home")
         after = query.answer() if query else None
         if self._before and after:

@@ -47,7 +47,7 @@ def sees(project, fields, *more, **options):
 def furnish(project):
     project.env |= {"EDITOR": "vi", "KEPT": "1"}
     project.write(project.home / ".gitconfig", "[init]\ndefaultBranch = trunk\n[http]\nextraHeader = hush")
-    project.write(project.home / ".toolrc", "fast")
+    project.write(project.home / ".toolrc", "fast\n")
 
 
 def ran(project):
@@ -75,14 +75,8 @@ def test_each_kind_reaches_a_compiled_test(project, runner):
     script = "{ " + "; ".join(line for line, _ in IN_A_SHELL.values()) + "; } >seen"
     project.write("sees.sh", script)
     if runner == "go":
-        body = (
-            'exec.Command("sh", "sees.sh").Run(); fmt.Println("own", time.Now().Year(), map[int]int{1: 1}[1])'
-        )
-        write_package(
-            project,
-            "a",
-            It=body.replace('exec.Command("sh", "sees.sh")', 'exec.Command("sh", "-c", "cd ..; sh sees.sh")'),
-        )
+        body = 'exec.Command("sh", "-c", "cd ..; sh sees.sh").Run(); fmt.Println("own", time.Now().Year())'
+        write_package(project, "a", It=body)
         command = ["go", "test", "-vet=off", "-v", "./a"]
     else:
         install(project)

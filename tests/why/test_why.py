@@ -9,6 +9,7 @@ import yaml
 from adapters.planted_go import write_package
 from harness import as_user
 from harness.lab import IPV4
+from harness.waiting import wait_until
 
 LONG = 280  # seconds of patience with a search
 POLLUTED = """
@@ -177,15 +178,19 @@ def test_a_polluter_in_go_is_named(project):
 @as_user
 def test_an_unknown_test_a_budget_and_ctrl_c_each_get_a_clear_ending(project):
     project.write("test_it.py", POLLUTED)
-    for selector, words in (("test_stattus", "nearest is"), ("test_it.py", "picks 4 tests")):
+    for selector, words in (("test_stattus", "nearest is"), ("test_be*", "picks 2 tests")):
         run = project.gate("why", selector)
         assert (run.status, words in run.stderr) == (2, True)
     mine = project.write(project.outside / "why.json", '{"mine": 1}')
     run, answer = ask(project, "why", "test_before", "--budget", "1s")
     assert (run.status, answer["complete"], "--budget" in run.stdout) == (3, False, True)
     assert mine.with_name("why.json.before-gate").read_text() == '{"mine": 1}'
-    search = project.start_gate("why", "test_before")
-    search.wait_for("gate why: trying")
+    stalls = f"subprocess.run(['sh', '-c', 'sleep 600; :', '{project.marker}'])"
+    project.write(
+        "test_it.py", f"import os, subprocess\ndef test_it():\n    if os.umask(0) == 0o002: {stalls}"
+    )
+    search = project.start("sh", "-c", "umask 022; exec gate why test_it")
+    wait_until(project.marked_processes, "a trial stalls")
     search.send_signal(signal.SIGINT)
     run = search.wait()
     assert (run.status, "has no answer yet\n  Alone, 0 of 4 failed" in run.stdout) == (-signal.SIGINT, True)
