@@ -20,11 +20,8 @@ from hermetic_gate.register import store
 
 _MOST_NAMED = 10  # files of one top folder; more are one note
 _MOST_WRITES = 10_000
-_TOOLS_OWN = (
-    ".config/go/telemetry/",
-    ".cargo/.global-cache",
-    ".cargo/.package-cache",
-)  # written at every start
+# Go and cargo write these at every start.
+_TOOLS_OWN = (".config/go/telemetry/", ".cargo/.global-cache", ".cargo/.package-cache")
 _CLOCK_TICK = 0.004  # a file's time may be this much before the write
 
 Stamps = dict[str, tuple[int, int, int] | None]
