@@ -24,8 +24,7 @@ def answers_folder(root: Path, chosen: str | None, keep: int) -> Path:
     if chosen is not None:
         return runs.chosen_folder(root, chosen)
     try:
-        folder = runs.state_folder(root) / _FOLDER / runs.new_run_id()
-        folder.mkdir(parents=True)
+        folder = runs.new_folder(runs.state_folder(root) / _FOLDER)
     except OSError as error:
         raise UsageError(
             f"{root / '.gate'} cannot be written ({error.strerror}); give --results DIR"

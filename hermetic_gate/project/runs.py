@@ -23,6 +23,16 @@ def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(2).hex()}"
 
 
+def new_folder(parent: Path) -> Path:
+    """A folder with a new id for its name, which no other run has. Raises OSError."""
+    parent.mkdir(exist_ok=True)
+    while True:
+        folder = parent / new_run_id()
+        with contextlib.suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+
+
 def state_folder(root: Path) -> Path:
     """`.gate`, made if it is missing. Raises OSError."""
     _make_ignored(root / ".gate")

@@ -27,6 +27,8 @@ class Journal:
         self.remark: str | None = None  # on the folder: why it is another
         self._set_aside: list[str] = []
         try:
+            if chosen is None:
+                self.id = runs.new_folder(runs.state_folder(root) / "runs").name
             self._open()
         except OSError as error:
             if chosen:

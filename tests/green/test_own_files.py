@@ -149,3 +149,11 @@ def test_pruning_takes_the_untouched_runs_and_nothing_of_the_users(steps):
         assert user.missing_from(root / ".gate/runs") == set()
         assert [folder for folder in untouched if folder.exists()] == []
         assert runs.load_run(latest).ended
+
+
+def test_two_runs_that_draw_one_id_get_a_folder_each(monkeypatch):
+    drawn = iter(["same"] * 5 + ["other"])
+    monkeypatch.setattr(runs, "new_run_id", lambda: next(drawn))
+    with places() as (root, _):
+        folders = [play(root, None), play(root, None)]
+        assert [runs.load_run(folder).started.id for folder in folders] == ["same", "other"]
