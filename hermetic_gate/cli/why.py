@@ -78,6 +78,8 @@ def _earlier_command(project: Project, stored: Result | None, recent: list[Resul
         ):
             say(plain(f"gate: the command is that of run {result.run.id}"))
             return tuple(command)
+    if stored and recent and not configured and stored.run.cwd != str(project.cwd):
+        raise UsageError(plain(f"it failed in a run from {stored.run.cwd}; ask there, or add -- COMMAND"))
     return ()
 
 

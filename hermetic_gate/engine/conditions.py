@@ -22,7 +22,7 @@ def settled(job: Job) -> Job:
         check_possible(job.settings.conditions)
     order = value_of(job.settings.conditions, "order")
     if job.order is None and conditions.is_order_file(order):
-        job = job._replace(order=_read_order(order))
+        job = job._replace(order=_read_order(order, job.project.root))
     if _users_hash_seed(job) is not None:
         return job._replace(hash_seed=None)
     return job._replace(hash_seed=job.hash_seed or int.from_bytes(os.urandom(3)) + 1)
@@ -83,9 +83,12 @@ def _terminal() -> str:
     return NONE
 
 
-def _read_order(path: str) -> list[str]:
+def _read_order(path: str, root: Path) -> list[str]:
+    """A line that was printed at the root works in a subfolder too."""
+    from_the_root = root / os.path.relpath(path)
+    file = Path(path) if os.path.exists(path) or not os.path.exists(from_the_root) else from_the_root
     try:
-        text = decode(Path(path).read_bytes(), "surrogateescape")
+        text = decode(file.read_bytes(), "surrogateescape")
     except OSError as error:
         reason = f"{path}: {error.strerror}"
         raise UsageError(f"--condition: order is reverse, random:SEED or a file of ids; {reason}") from None

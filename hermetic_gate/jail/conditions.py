@@ -191,6 +191,8 @@ def _set_files(plan: Plan, project: Project, conditions: Sequence[Condition]) ->
             wanted[path] = False
         elif not os.path.exists(path):
             raise UsageError(f"the condition {condition} cannot be had: {path} does not exist")
+        elif not condition.name.startswith(("/", "~/")) and not plan.view.hides(path):
+            wanted.pop(path, None)  # a file of the checkout is there unless it is taken away
         elif belongings.is_secret_file(path, home):
             raise UsageError(
                 f"the condition {condition} cannot be had: it may hold a credential; see --expose"

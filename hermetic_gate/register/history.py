@@ -81,6 +81,8 @@ def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Ite
             kinds = [kind for kind in kinds if kind != "hash-seed"]
         failed_with, passed_with = (other, own) if now[0] == "passed" else (own, other)
         differed = "; ".join(_differed(kind, failed_with[kind], passed_with[kind]) for kind in kinds)
+        if kinds == ["hash-seed"] and own.get("hash-seed-is-picked"):
+            differed += ", as it does in every run"
         cause: Cause
         if failure["machine"] == success["machine"]:
             cause = "flaky" if set(kinds) <= _BY_THE_WAY else "machine-dependent"

@@ -209,6 +209,8 @@ def _of_a_thing(found: Finding, switch: Switch) -> Finding:
     if not is_needed:
         is_hosts = condition.puts_back or condition.is_removal
         clause = f"with {thing} {name} of this machine" if is_hosts else f"with {condition.masked().value}"
+        if found.kind == "file" and not name.startswith(("/", "~/")):
+            found = found._replace(mend="if a test left it, delete it and write to a temporary folder")
         return found._replace(detail=f"fails {clause}", clause=clause)
     if condition.is_removal:
         clause = f"without {thing} {name}, which another machine may not have"

@@ -29,6 +29,11 @@ def to_try(today: datetime.date) -> list[Condition]:
     return [as_condition(datetime.datetime.combine(day, time)) for day, time in moments]
 
 
+def in_the_past() -> list[Condition]:
+    """For a test that fails today. What has expired was valid for a year or more, so the steps start small."""
+    return [Condition("clock", f"-{days}d") for days in (400, 750, 1100, 1800, 3600)]
+
+
 def first_change(
     start: datetime.datetime, end: datetime.datetime, is_as_at_end: Callable[[datetime.datetime], bool]
 ) -> datetime.datetime:

@@ -36,6 +36,14 @@ def of_a_test(answer: Answer, is_brief: bool = False) -> str:
     return "\n".join(plain(line, _LONGEST_LINE) for line in lines)
 
 
+def of_a_group(tests: Sequence[str], words: str) -> list[str]:
+    """One paragraph, or none if there is no test."""
+    lines = [plain(f"{test} {words}", _LONGEST_LINE) for test in tests[:_MOST_LISTED]]
+    if len(tests) > _MOST_LISTED:
+        lines.append(f"  and {len(tests) - _MOST_LISTED} more")
+    return ["\n".join(lines)] if lines else []
+
+
 def _of_a_cause(test: str, findings: Sequence[Finding]) -> Iterator[str]:
     first = findings[0]
     if len(findings) == 1:

@@ -111,10 +111,11 @@ class Search:
                 unusable = self._narrow(setup, "absent")
                 self.unusable += unusable
                 self._dropped.update(unusable or setup)
+                self._doubtful.update(each.kind for each in unusable if each.kind not in OF_THE_HOST)
+                self.suspects = ()
             elif self._explain(setup):
-                is_by_chance = (
-                    self.found[-1].switch.condition.kind in SEEDS
-                )  # so any further lead would mislead
+                # Once a seed decides it, any further lead would mislead.
+                is_by_chance = self.found[-1].switch.condition.kind in SEEDS
                 if lead.is_observed or self.usual == "failed" or is_by_chance:
                     return
 

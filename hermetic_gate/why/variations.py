@@ -3,6 +3,7 @@
 import datetime
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from hermetic_gate.model.conditions import COLOUR_VARIABLES, LOAD, SLOW_CHILDREN, Condition, Kind
@@ -22,6 +23,7 @@ VALUES: dict[Kind, list[str]] = {
     "open-files": ["1024"],
     "terminal": ["50x24", "200x50"],
 }
+_MOST_NAMED = 5
 _COLOURS = [["NO_COLOR=1"], ["FORCE_COLOR=1", "CLICOLOR_FORCE=1", "PY_COLORS=1"], ["CI=true", "TERM=dumb"]]
 
 
@@ -29,14 +31,13 @@ class Machine(NamedTuple):
     """What can be varied here."""
 
     usual: Mapping[str, Any]  # the record of a plain trial's conditions
-    values: Mapping[
-        Kind, Sequence[str]
-    ]  # those of VALUES that can be had, and that differ from the usual one
+    values: Mapping[Kind, Sequence[str]]  # those of VALUES that can be had, and are not the usual one
     at_best: Setup  # the highest limits, for a test that fails as things are
     put_back: Setup  # what the host has, and the jail does not
     taken_away: Setup  # what the jail has, and another machine may not
     untried: Sequence[str]
     has_grants: bool
+    untracked: Setup = ()  # takes away the files that an earlier run may have left
 
 
 def seeds(number: int) -> Setup:
@@ -58,6 +59,14 @@ def before(test: str, sequence: Sequence[str]) -> Setup:
 def of_the_host(machine: Machine) -> list[Setup]:
     sealed = [(SEALED, *machine.put_back)] if machine.put_back else []
     return sealed + ([machine.taken_away] if machine.taken_away else [])
+
+
+def without_leftovers(machine: Machine, test: str, failure: str) -> list[Setup]:
+    """Each untracked file that the failure names, and then all. New code is among them, so it may need some."""
+    own = PurePath(file_of_line(test))
+    removals = [each for each in machine.untracked if not own.is_relative_to(each.name)]
+    named = [(each,) for each in removals if PurePath(each.name).name in failure]
+    return [*named[:_MOST_NAMED], tuple(removals)]
 
 
 def rows(machine: Machine, today: datetime.date, with_the_host: bool) -> list[Setup]:

@@ -68,6 +68,7 @@ class Investigation:
         self.unit = top_level(test)
         self.can_choose = True  # whether its runner can run it without the others
         self.remarks: list[str] = []
+        self._untried: list[Condition] = []
         self._bench = bench
         self._experiments = bench.experiments
         self._first_trial, self._began = self._experiments.count, self._experiments.seconds
@@ -83,6 +84,16 @@ class Investigation:
         fewer = [Condition("cpus", value) for value in self._bench.machine.values["cpus"]]
         return [variations.SLOWED, variations.LOADED, *fewer]
 
+    def failure_under(self, setup: Setup) -> str:
+        """What the test has said. Empty if it has not failed like that."""
+        failure = self._failures.get(setup)
+        return f"{failure.deciding.message}\n{failure.deciding.detail}" if failure else ""
+
+    def leave_untried(self, condition: Condition, reason: str) -> None:
+        """One that the test has failed under. Its kind is then not ruled out."""
+        self._untried.append(condition)
+        self.remarks.append(f"The run that failed had {condition.masked()}, but {reason}.")
+
     def look_closer(self) -> None:
         """At what the tests of a cause leave behind, and at the commands of a test that fails."""
         for dependence in self.search.found:
@@ -97,17 +108,18 @@ class Investigation:
     def answer(self, is_complete: bool) -> Answer:
         search, machine = self.search, self._bench.machine
         findings = [self._finding(number) for number in range(len(search.found))]
-        ruled_out = set(search.ruled_out)
+        ruled_out = search.ruled_out - {each.kind for each in self._untried}
         denials = self._denials() if search.usual == "failed" else []
         if denials and not findings and is_complete:
             findings = [self._of_egress(denial) for denial in denials]
-        elif self._alone and not denials:
+        elif self._alone and not denials and search.usual != "absent":
             ruled_out.add("egress")
         if not self.can_choose:
             ruled_out.discard("order")
         named = {finding.kind for finding in findings}
         not_tried: list[str] = [kind for kind in KINDS if kind not in ruled_out | named]
-        not_tried += [f"{each.kind} {each.name}" for each in search.unusable if each.kind in OF_THE_HOST]
+        things = [each for each in (*self._untried, *search.unusable) if each.kind in OF_THE_HOST]
+        not_tried += [f"{each.kind} {each.name}" for each in things]
         alone = search.usual or "sometimes"
         if alone == "passed" and search.has_been_erratic and not findings:
             alone = "sometimes"
@@ -121,7 +133,7 @@ class Investigation:
             self._experiments.count - self._first_trial,
             self._experiments.seconds - self._began,
             is_complete,
-            [*self._remarks(bool(findings)), *self.remarks],
+            [*self._remarks(bool(search.found)), *self.remarks],
             self._commands(inspected) if inspected else [],
         )
 
@@ -132,6 +144,10 @@ class Investigation:
             remarks.append(f"It is skipped: {own.deciding.message}" if own else "It is never reached.")
         elif search.alone.runs and not has_findings:
             remarks.append(f"Alone, {search.alone} failed.")
+        if own and own.outcome == "xfailed":
+            remarks.append("It is expected to fail, and that counts as a pass.")
+        if others := [str(each) for each in search.unusable if each.kind not in OF_THE_HOST]:
+            remarks.append(f"It does not run with {', '.join(others[:3])}")
         if not has_findings and (failure := self._failures.get(())):
             remarks.append(f"It says: {mask(failure.deciding.message).partition(chr(10))[0][:200]}")
         if search.suspects:
@@ -198,8 +214,7 @@ class Investigation:
     def _finding(self, number: int) -> Finding:
         dependence, usual = self.search.found[number], self._bench.machine.usual
         leavings = [each for result in self._inspected.values() for each in _leavings(result)]
-        failure = self._failures.get(dependence.setup)
-        said = f"{failure.deciding.message}\n{failure.deciding.detail}" if failure else ""
+        said = self.failure_under(dependence.setup)
         line = self._reproduce(answers.reproducing(dependence, usual))
         return answers.word(dependence, line, usual, list(dict.fromkeys(leavings)), said, self._now.date())
 

@@ -17,7 +17,7 @@ from hermetic_gate.job import Job
 from hermetic_gate.model import conditions
 from hermetic_gate.model.conditions import Condition, Kind
 from hermetic_gate.model.errors import Refusal
-from hermetic_gate.project.git import GitFailed
+from hermetic_gate.project.git import GitFailed, git_paths
 from hermetic_gate.push.ignored import Listing, ignored_in, is_tools_own
 from hermetic_gate.why.variations import SEALED, VALUES, Machine
 
@@ -44,7 +44,8 @@ def survey(job: Job) -> Machine:
         values["open-files"] = []
     most = [Condition("open-files", str(FILE_LIMIT[1])), Condition("cpus", str(len(os.sched_getaffinity(0))))]
     at_best = tuple(each for each in most if each.value != usual[each.kind] and _is_valid(each))
-    return Machine(usual, values, at_best, put_back, taken_away, credentials, bool(job.settings.allow_egress))
+    has_grants = bool(job.settings.allow_egress)
+    return Machine(usual, values, at_best, put_back, taken_away, credentials, has_grants, _untracked(job))
 
 
 def _what_the_host_has(job: Job, plan: Plan) -> tuple[tuple[Condition, ...], list[str]]:
@@ -96,6 +97,16 @@ def _files_of_this_machine(job: Job, plan: Plan) -> Iterator[Path]:
             if not is_tools_own(tree, path) and not listing.names(path):
                 yield tree / path
     yield from (file for file in belongings.files_above(tree) if not plan.view.hides(file))
+
+
+def _untracked(job: Job) -> tuple[Condition, ...]:
+    """None while Git tracks nothing, since a leftover then looks like the project."""
+    tree, paths = job.project.tree, []
+    with contextlib.suppress(GitFailed, Refusal):
+        if git_paths(tree, "ls-files", "-z"):
+            paths = git_paths(tree, "ls-files", "-z", "--others", "--exclude-standard", "--directory")
+    files = [tree / path for path in paths if not is_tools_own(tree, path.rstrip("/"))]
+    return tuple(filter(_is_valid, (Condition("file", f"-{spell(file, job.project)}") for file in files)))
 
 
 def _is_valid(condition: Condition) -> bool:

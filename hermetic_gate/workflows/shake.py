@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from hermetic_gate.model.conditions import Condition
 from hermetic_gate.model.errors import EXIT_FAILED, EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.ordering import top_level
+from hermetic_gate.model.selectors import file_of
 from hermetic_gate.model.values import counted, spell_duration
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.answers import answers_folder, write_answer
@@ -66,14 +67,25 @@ def shake(subject: Subject, terms: Terms) -> int:
         )
     ]
     found = [answer for answer in news if answer.findings]
-    if shown := [screens.of_a_test(answer, is_brief=True) for answer in news if answer.trials]:
+    shown = [screens.of_a_test(answer, is_brief=True) for answer in news if answer.trials]
+    shown += screens.of_a_group(
+        [each.test for each in news if not each.trials], "changed, and is not explained"
+    )
+    shown += screens.of_a_group(shaking.always_failed(), "failed in every run")
+    shown += screens.of_a_group(
+        shaking.failed_or_absent(), "failed in some runs, and did not run in the others"
+    )
+    if shown:
         show("\n\n".join(shown))
     fields = {"schema": SCHEMA, "tests": [answer.record() for answer in answers], "runs": len(shaking.runs)}
     fields |= {"trials": trials.count, "complete": not status, "always_failed": shaking.always_failed()}
+    fields["failed_or_absent"] = shaking.failed_or_absent()
     file = write_answer(folder, "shake.json", fields)
     say(plain(_summary(shaking, answers, news, trials.seconds)))
     if status == EXIT_UNCONFIRMED:
         say(f"gate: the budget of {spell_duration(terms.budget)} ended the search; --budget gives it more")
+    elif status:
+        say("gate: a signal ended the search")
     say(plain(f"gate: wrote {file}"))
     if terms.records:
         record(job, answers)
@@ -109,7 +121,13 @@ class _Shaking:
         return [test for test in tests if test not in parents]
 
     def always_failed(self) -> list[str]:
-        return [test for test, seen in self.outcomes.items() if "failed" in seen and "passed" not in seen]
+        return [test for test, seen in self.outcomes.items() if set(seen) == {"failed"}]
+
+    def failed_or_absent(self) -> list[str]:
+        """No trial can have these pass: a condition skips them, or changes their ids."""
+        wholes = {file_of(test) for test in self.outcomes if file_of(test) != test}
+        tests = (test for test, seen in self.outcomes.items() if set(seen) == {"failed", "absent"})
+        return [test for test in tests if test not in wholes]
 
     def explain(self) -> None:
         for test in self.changed():
@@ -141,8 +159,9 @@ class _Shaking:
         trials.tell(f"whole run {len(self.runs) + 1} of 8")
         for setup, result in zip(setups, trials.run(list(map(trials.under, setups))), strict=True):
             tests = {test.id: test for test in result.tests}
-            if not self.runs:
-                self.outcomes = {name: [] for name in tests}
+            for test in result.tests:
+                if not self.runs or seen_in(test) == "failed":
+                    self.outcomes.setdefault(test.id, [seen_in(None)] * len(self.runs))
             for name, seen in self.outcomes.items():
                 is_plain = name in tests and tests[name].outcome != "not-run"
                 seen.append(seen_in(tests[name] if is_plain else result_of(name, result)))
@@ -170,7 +189,9 @@ def _summary(shaking: _Shaking, answers: Sequence[Answer], news: Sequence[Answer
         "accepted": len(answers) - len(news),
         "unexplained": sum(not answer.findings for answer in news),
         "failed in every run": len(shaking.always_failed()),
+        "failed or did not run": len(shaking.failed_or_absent()),
     }
-    parts = [f"{counted(len(shaking.outcomes), 'test')} in {counted(len(shaking.runs), 'whole run')}"]
+    tests = len(shaking.runs[0][1].tests) if shaking.runs else 0
+    parts = [f"{counted(tests, 'test')} in {counted(len(shaking.runs), 'whole run')}"]
     parts += [f"{count} {words}" for words, count in counts.items() if count] or ["none changed"]
     return " · ".join([f"gate: shook {parts[0]}", *parts[1:], f"{seconds:.0f} s"])

@@ -2,15 +2,16 @@
 
 import contextlib
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hermetic_gate.jail.conditions import why_impossible
 from hermetic_gate.job import Job
 from hermetic_gate.model import conditions, selectors
 from hermetic_gate.model.conditions import Condition
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
+from hermetic_gate.model.masking import MASK
 from hermetic_gate.model.ordering import top_level
 from hermetic_gate.model.review import nearest_owner
 from hermetic_gate.model.values import spell_duration
@@ -19,7 +20,7 @@ from hermetic_gate.project import runs
 from hermetic_gate.project.answers import answers_folder, write_answer
 from hermetic_gate.register import dependences
 from hermetic_gate.reports.console import plain, say, show
-from hermetic_gate.why import screens, variations
+from hermetic_gate.why import dates, screens, variations
 from hermetic_gate.why.answers import Answer
 from hermetic_gate.why.search import Lead
 from hermetic_gate.workflows.experiments import Experiments, OutOfBudget, experiments
@@ -28,7 +29,6 @@ from hermetic_gate.workflows.machine import survey
 from hermetic_gate.workflows.trials import Stopped
 
 _RUNS_LOOKED_AT, _SEEDS_TRIED, _COMBINED_WITH_ORDER, _TRIALS_OF_A_BISECTION = 5, 10, 4, 12
-_A_YEAR_AGO = Condition("clock", "-400d")
 
 
 class Terms(NamedTuple):
@@ -130,6 +130,8 @@ def _investigate(
         leads = _leads(investigation, bench, sequence if investigation.can_choose else [], stored)
         search.follow(leads, has_time=lambda: trials.longest * _TRIALS_OF_A_BISECTION < trials.seconds_left)
     investigation.look_closer()
+    if stored and search.usual == "passed" and not search.found:
+        investigation.remarks.append(f"That does not explain why it failed in run {stored.run.id}.")
 
 
 def _leads(
@@ -149,7 +151,8 @@ def _leads(
             Lead((variations.SEALED, *(c for c in machine.put_back if c.kind == kind))) for kind in kinds
         )
         yield Lead(machine.at_best)
-        yield Lead((_A_YEAR_AGO,))
+        yield from map(Lead, variations.without_leftovers(machine, unit, investigation.failure_under(())))
+        yield from (Lead((clock,)) for clock in dates.in_the_past())
         yield from (
             Lead((Condition(kind, each),)) for kind, values in machine.values.items() for each in values
         )
@@ -171,14 +174,24 @@ def _like(stored: Result, investigation: Investigation, bench: Bench) -> tuple[C
     if record.get("clock") == conditions.REAL and began.date() != datetime.datetime.now(datetime.UTC).date():
         record["clock"] = stored.run.time
     setup = []
-    for condition in variations.like(record, bench.machine.usual):
+    for condition in (*variations.like(record, bench.machine.usual), *_things_given(record, investigation)):
         try:
             reason = why_impossible(conditions.parse(*condition))
         except ValueError as error:
             reason = str(error)
         if reason:
-            investigation.remarks.append(f"The run that failed had {condition}, but {reason}.")
-        else:
+            investigation.leave_untried(condition, reason)
+        elif condition not in setup:
             setup.append(condition)
     sequence = sequence_in(investigation.test, stored) if investigation.can_choose else []
     return (*setup, *variations.before(investigation.unit, sequence))
+
+
+def _things_given(record: Mapping[str, Any], investigation: Investigation) -> Iterator[Condition]:
+    """The variables, keys and files that a run was given or denied. Other leads put the host's own back."""
+    for kind in conditions.OF_THE_HOST:
+        for condition in (Condition(kind, str(value)) for value in record.get(kind, ())):
+            if condition.masked().value.endswith(f"={MASK}"):
+                investigation.leave_untried(condition, "its value is not recorded")
+            elif not condition.puts_back and condition.value != conditions.JAIL:
+                yield condition

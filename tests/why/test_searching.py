@@ -182,3 +182,9 @@ def test_fishers_test_gives_the_textbook_values():
     assert Control(Count(5, 0, 5), Count(0, 5, 5)).p_value == pytest.approx(1 / 252)
     assert Control(Count(3, 1, 4), Count(1, 3, 4)).p_value == pytest.approx(17 / 70)
     assert not Control(Count(4, 0, 4), Count(0, 4, 4)).holds
+
+
+def test_a_kind_under_which_the_test_does_not_run_is_neither_suspected_nor_ruled_out():
+    skips, other = variations.lines(["t.py::test_skips_it", "t.py::test_other"])
+    found, _ = search(lambda setup: "absent" if skips in setup else True, [(skips, other)])
+    assert (found.unusable, found.suspects, "order" in found.ruled_out) == ([skips], (), False)

@@ -235,3 +235,52 @@ def test_shake_reports_nothing_on_a_healthy_suite(project):
     project.write("test_it.py", source)
     run, shaken = ask(project, "shake")
     assert (run.status, run.stdout, shaken["tests"], shaken["trials"]) == (0, "", [], 8)
+
+
+@as_user
+def test_what_a_test_left_in_the_tree_is_named_and_the_line_works_from_a_subfolder(project):
+    project.write("tests/test_it.py", "import os\ndef test_once(): os.mkdir('made')")
+    project.make_repository()
+    project.write("notes.txt", "untracked too")
+    assert [project.gate("run").status for _ in range(2)] == [0, 1]
+    _, answer = ask(project, "why", "test_once")
+    assert (named(answer), (project.root / "made").is_dir()) == ([("file", "made")], True)
+    run = project.run("sh", "-c", f"cd tests && {answer['depends_on'][0]['reproduce']}")
+    assert run.status == 1
+
+
+@as_user
+def test_a_date_that_passed_years_ago_is_named(project):
+    expiry = datetime.date.today() - datetime.timedelta(days=900)
+    project.write("test_it.py", f"import time\ndef test_it(): assert time.strftime('%F') < '{expiry}'")
+    assert named(ask(project, "why", "test_it")[1]) == [("clock", str(expiry))]
+
+
+@as_user
+def test_a_variable_whose_value_was_not_recorded_is_not_ruled_out(project):
+    project.write("test_it.py", "import os\ndef test_it(): assert 'MODE' not in os.environ")
+    project.gate("run", "--condition", "env=MODE=1")
+    assert named(ask(project, "why", "test_it")[1]) == [("env", "MODE")]
+    project.gate("run", "--condition", "env=MODE=dev mode")
+    run, answer = ask(project, "why", "test_it")
+    assert ("env" in answer["ruled_out"], "env MODE" in answer["not_tried"]) == (False, True)
+    assert "its value is not recorded" in run.stdout
+
+
+@as_user
+def test_shake_names_the_tests_that_never_pass(project):
+    source = """
+        import os, pytest, time
+        def test_sets(): os.environ["QUIET"] = "1"
+        def test_skipped():
+            assert "QUIET" in os.environ
+            pytest.skip()
+        def test_broken(): assert False
+        @pytest.mark.parametrize("zone", [time.strftime("%Z")])
+        def test_zone(zone): assert zone != "JST"
+    """
+    project.write("test_it.py", source)
+    run, shaken = ask(project, "shake")
+    assert shaken["always_failed"] == ["test_it.py::test_broken"]
+    assert shaken["failed_or_absent"] == ["test_it.py::test_skipped", "test_it.py::test_zone[JST]"]
+    assert "test_it.py::test_zone[JST] failed in some runs" in run.stdout
