@@ -36,6 +36,10 @@ def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
             if isinstance(mount, Link) and not os.path.lexists(mount.target):
                 mount.target.parent.mkdir(parents=True, exist_ok=True)
                 mount.target.symlink_to(mount.text)
+            elif source is not None and isinstance(mount, File) and not mount.content:
+                with contextlib.suppress(FileNotFoundError):  # what was to be hidden has gone meanwhile
+                    kernel.move_mount(source, mount.target)
+                os.close(source)
             elif source is not None:
                 to_seal += [os.dup(source)] if isinstance(mount, Empty) else []
                 _attach(source, mount.target)

@@ -135,7 +135,7 @@ def test_a_run_without_tests_or_without_the_adapter_is_a_gap_and_help_is_not(pro
     write(project, "class A(unittest.TestCase):\n def test_it(self): 0")
     empty = unittest(project, "discover", "-p", "typo.py")
     assert (empty.status, ("unittest", "no-tests") in gaps(empty)) == (3, True)
-    missed = project.gate("run", "--isolation", "none", "--", "python", "-I", "-m", "unittest")
+    missed = project.gate("run", "--", "env", "-u", "GATE_UNITTEST", "python", "-I", "-m", "unittest")
     assert ("unittest", "adapter-not-attached") in gaps(missed)
     assert unittest(project, "--help").status == 0
     project.write("gate.toml", 'adapters = ["pytest"]')

@@ -6,6 +6,7 @@ import stat
 import pytest
 from harness import as_user
 from harness.servers import GREETING
+from harness.waiting import wait_until
 
 DIAL = """
     import socket
@@ -163,3 +164,21 @@ def test_a_unix_socket_of_the_host_is_out_of_reach(project, lab, place):
     assert GREETING in project.check("python", "dial.py")
     assert project.gate("run", "--", "python", "dial.py").stdout == "unreachable\n"
     assert server.connections == 1
+
+
+@as_user
+def test_sockets_of_the_host_that_come_and_go_while_the_jail_is_built_stop_no_run(project):
+    churn = """
+import itertools, os, socket, sys, time
+held = {}
+for number in itertools.count():
+    held[number] = socket.socket(socket.AF_UNIX)
+    held[number].bind(f"{sys.argv[1]}/{number}")
+    if number >= 500:
+        os.unlink(f"{sys.argv[1]}/{number - 500}")
+        held.pop(number - 500).close()
+        time.sleep(0.002)
+"""
+    project.start("python", "-c", churn, project.outside)
+    wait_until(lambda: len(list(project.outside.iterdir())) >= 500, "the sockets are there")
+    assert [project.gate("run", "--", "true").status for _ in range(5)] == [0] * 5
