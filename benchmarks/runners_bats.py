@@ -27,5 +27,5 @@ def bats_suite(bench: Bench) -> Iterator[Figure]:
             expect(len(latest_result(root)["tests"]) == count, "gate's count is not that of bats")
         return whole - start
 
-    bare, gated = bench.medians(3, seconds, lambda: seconds(GATE, "run", "--"))
+    bare, gated = bench.medians(5, seconds, lambda: seconds(GATE, "run", "--"))
     yield ratio(work, gated, bare, ("at most", 1.1))

@@ -44,5 +44,5 @@ def _measure(bench: Bench, runner: str, program: str, command: tuple[str, ...]) 
             expect(len(latest_result(root)["tests"]) == count + 1, f"gate's count is not that of {runner}")
         return whole - start
 
-    bare, gated = bench.medians(3, seconds, lambda: seconds(GATE, "run", "--"))
+    bare, gated = bench.medians(5, seconds, lambda: seconds(GATE, "run", "--"))
     return ratio(work, gated, bare, ("at most", 1.1))

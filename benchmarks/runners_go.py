@@ -38,5 +38,5 @@ def go_suite(bench: Bench) -> Iterator[Figure]:
             expect(len(latest_result(root)["tests"]) == 2 * count, "gate's count is not that of go")
         return whole - start
 
-    bare, gated = bench.medians(3, seconds, lambda: seconds(GATE, "run", "--"))
+    bare, gated = bench.medians(5, seconds, lambda: seconds(GATE, "run", "--"))
     yield ratio(work, gated, bare, ("at most", 1.1))

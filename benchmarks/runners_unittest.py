@@ -24,5 +24,5 @@ def unittest_suite(bench: Bench) -> Iterator[Figure]:
             expect(len(latest_result(root)["tests"]) == count, "gate's count is not unittest's")
         return whole - start
 
-    bare, gated = bench.medians(3, seconds, lambda: seconds(GATE, "run", "--"))
+    bare, gated = bench.medians(5, seconds, lambda: seconds(GATE, "run", "--"))
     yield ratio(f"{count:,} unittest tests / bare, start-up aside", gated, bare, ("at most", 1.1))
