@@ -144,7 +144,10 @@ def is_healthy(project: Project) -> bool:
             return False
         if project.wrapper is Wrapper.STAMPS and _may_exit_0_unfinished(suite):
             return False  # make stamps the step, so no round can finish it
-        if suite.runner is Runner.JUNIT and any(check.does in FAILS for check in suite.checks):
+        has_failure = any(check.does in FAILS for check in suite.checks)
+        if suite.runner is Runner.LENIENT_JUNIT and has_failure and project.wrapper is Wrapper.PIPE:
+            return False  # nothing tells it from a runner whose status has stopped the chain
+        if suite.runner is Runner.JUNIT and has_failure:
             # gate cannot change this runner's status, so only `;` gets past it.
             goes_on = project.wrapper is Wrapper.SEMICOLON and _hides_status(project, suite)
             if not goes_on:
