@@ -19,6 +19,7 @@ from hermetic_gate.why.evidence import Control, Count, Run, Seen, Setup, control
 from hermetic_gate.why.variations import SEALED, SEEDS
 
 _ALONE, _MOST_SEEDS, _MOST_FALSE_LEADS, _MOST_CAUSES, _AT_ONCE = 4, 24, 3, 5, 2
+_FEW = 4  # conditions, which cost less to narrow down than to try again
 # The control of a condition that needs the tracer has the tracer too.
 _UNSHIFTED, _UNSLOWED = Condition("clock", "+0s"), Condition("timing", f"{SLOW_CHILDREN}:1ms")
 
@@ -113,6 +114,10 @@ class Search:
                 self._dropped.update(unusable or setup)
                 self._doubtful.update(each.kind for each in unusable if each.kind not in OF_THE_HOST)
                 self.suspects = ()
+            elif len(setup) > _FEW and not self._repeats(setup, seen):
+                self._queue.popleft()
+                if self._find_seed(()):
+                    return
             elif self._explain(setup):
                 # Once a seed decides it, any further lead would mislead.
                 is_by_chance = self.found[-1].switch.condition.kind in SEEDS
@@ -145,6 +150,13 @@ class Search:
         if setup not in self._seen:
             self._run([each for each in dict.fromkeys((setup, *beside)) if each not in self._seen])
         return self._seen[setup]
+
+    def _repeats(self, setup: Setup, seen: Seen) -> bool:
+        """In two of up to four further trials. Halving many conditions in search of a chance has no end."""
+        again = self._run([setup] * 2)
+        if again.count(seen) < 2:
+            again += self._run([setup] * 2)
+        return again.count(seen) >= 2
 
     def _next_setups(self) -> list[Setup]:
         """Not those with other tests, which may take long."""

@@ -62,7 +62,8 @@ def test_a_polluter_among_1000_tests_takes_a_logarithmic_number_of_trials(place)
     others = variations.lines(f"t.py::test_{number}" for number in range(1000))
     found, trials = search(lambda setup: others[place] in setup, [others])
     assert named(found) == {f"order=t.py::test_{place}"}
-    assert trials <= 4 + 1 + 2 * math.ceil(math.log2(1000)) + 10  # alone, the lead, the halves, the control
+    # Alone, the lead three times, the halves, and the control.
+    assert trials <= 4 + 3 + 2 * math.ceil(math.log2(1000)) + 10
 
 
 def test_a_polluter_is_found_although_a_later_test_cleans_up_after_another():
@@ -188,3 +189,12 @@ def test_a_kind_under_which_the_test_does_not_run_is_neither_suspected_nor_ruled
     skips, other = variations.lines(["t.py::test_skips_it", "t.py::test_other"])
     found, _ = search(lambda setup: "absent" if skips in setup else True, [(skips, other)])
     assert (found.unusable, found.suspects, "order" in found.ruled_out) == ([skips], (), False)
+
+
+def test_a_rare_failure_does_not_start_a_search_among_many_conditions():
+    many = tuple(Condition("env", f"-NAME_{number}") for number in range(150))
+    turns = itertools.count()
+    found, trials = search(
+        lambda setup: variations.LOADED in setup or next(turns) == 4, [many, (variations.LOADED,)]
+    )
+    assert (named(found), trials < 50) == ({"timing=load:4"}, True)
