@@ -36,9 +36,8 @@ class Commands:
     def _look_up(self, tid: int, tracee: Tracee, name: str, call: Call) -> AtExit | None:
         path = os.fsdecode(tracee.string(call.arguments[LOOKUPS[name]]))
         folder, program = os.path.split(os.path.normpath(path))
-        if (
-            folder not in self._folders or "." in program
-        ):  # such as pyvenv.cfg, which Python seeks beside itself
+        # A name with a dot is no program: Python seeks pyvenv.cfg beside itself.
+        if folder not in self._folders or "." in program:
             return None
         moment = time.monotonic()
 

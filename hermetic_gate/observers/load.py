@@ -6,9 +6,8 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 
-_SPIN = (
-    "import os, sys\nwhile os.getppid() == int(sys.argv[1]): pass"  # so that it ends even if gate is killed
-)
+# It ends even if gate is killed.
+_SPIN = "import os, sys\nwhile os.getppid() == int(sys.argv[1]): pass"
 
 
 @contextlib.contextmanager

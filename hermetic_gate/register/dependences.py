@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hermetic_gate.model.selectors import storable
+from hermetic_gate.model.terms import Cause
 from hermetic_gate.register import updating
 from hermetic_gate.register.entries import (
     ACCEPTED,
@@ -19,7 +20,7 @@ from hermetic_gate.register.entries import (
 from hermetic_gate.register.observations import FIRST_RECHECK
 from hermetic_gate.register.store import change_register
 
-_CAUSE = "depends-on"
+_CAUSE: Cause = "depends-on"
 
 
 def is_covered(entries: Sequence[Entry], test: str, reason: str, machine: str) -> bool:
@@ -28,7 +29,7 @@ def is_covered(entries: Sequence[Entry], test: str, reason: str, machine: str) -
         entry.disposition in (ACCEPTED, NOT_APPLICABLE, QUARANTINED)
         and entry.holds_on(machine)
         and not entry.has_lapsed(today)
-        for entry in Index(entries).covering(test, "depends-on", reason)
+        for entry in Index(entries).covering(test, _CAUSE, reason)
     )
 
 
@@ -39,7 +40,7 @@ def record(root: Path, found: Sequence[tuple[str, str]]) -> str | None:
     def add(entries: list[Entry]) -> list[Entry]:
         entries = list(entries)
         for test, reason in found:
-            known = Index(entries).covering(test, "depends-on", reason)
+            known = Index(entries).covering(test, _CAUSE, reason)
             if not known:
                 entries.append(
                     Entry(storable(test), _CAUSE, excerpt(reason), same_reason=True, recheck=recheck)

@@ -9,7 +9,7 @@ import time
 
 from hermetic_gate.linux import ptrace
 from hermetic_gate.linux.ptrace import Call
-from hermetic_gate.trace.filters import DEADLINES, STATS
+from hermetic_gate.trace.filters import CLOCK_READS, DEADLINES, STATS
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import AtExit, Tracer
 
@@ -23,7 +23,7 @@ class ShiftedClock:
         self._seconds = round(seconds)
         self._began = int(time.time()) - 1
         tracer.on_exec.append(lambda tid, tracee, call: tracee.hide_vdso(call.stack))
-        tracer.handle(["time", "gettimeofday", "clock_gettime"], self._read)
+        tracer.handle(CLOCK_READS, self._read)
         tracer.handle(DEADLINES, self._wait)
         tracer.handle(STATS, self._stat)
 

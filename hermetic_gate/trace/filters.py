@@ -21,6 +21,7 @@ WALL_CLOCKS = {
     11: "CLOCK_TAI",
 }  # with its variants
 SENDS = ("connect", "sendto", "sendmsg", "sendmmsg")
+CLOCK_READS = ("time", "gettimeofday", "clock_gettime")
 DEADLINES = {"futex": 3, "clock_nanosleep": 2}  # the place of the time
 STATS = {"stat": 1, "lstat": 1, "fstat": 1, "newfstatat": 2, "statx": 4}  # the place of the result
 LOOKUPS = {  # the place of the path

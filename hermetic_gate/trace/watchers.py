@@ -14,7 +14,7 @@ from hermetic_gate.jail.view import View
 from hermetic_gate.linux import ptrace
 from hermetic_gate.linux.ptrace import Call
 from hermetic_gate.model.terms import Category
-from hermetic_gate.trace.filters import CHANGES, OPENS, WALL_CLOCKS
+from hermetic_gate.trace.filters import CHANGES, CLOCK_READS, OPENS, WALL_CLOCKS
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import AtExit, Tracer
 
@@ -50,7 +50,7 @@ class Watchers:
         tracer.on_end.append(self._drop_stream)
         self._tracer.handle(["ptrace"], self._ptrace)
         if "clock" in watched:
-            tracer.handle(["time", "gettimeofday", "clock_gettime"], self._clock)
+            tracer.handle(CLOCK_READS, self._clock)
         if "rand" in watched:
             self._follow_randomness()
 

@@ -30,7 +30,6 @@ class Experiments:
     def __init__(self, job: Job, budget: float, trials: Trials, copies: Path, name: str) -> None:
         self.count = 0
         self.longest = 0.0  # seconds that a trial took
-        self.warnings: dict[str, None] = {}
         # With all tests in quarantine, no runner and no script stops at a failure.
         settings = job.settings._replace(retries=0, shard=None, results=None, properties=False)
         self.job = job._replace(settings=settings, quarantined=[EVERYTHING])
@@ -82,7 +81,6 @@ class Experiments:
         for result, folder in sorted(finished, key=lambda each: int(each.folder.name)):
             remove_tree(folder)
             self.longest = max(self.longest, result.ledger.seconds)
-            self.warnings |= dict.fromkeys(notice.text for notice in result.ledger.notices if notice.warning)
             results.append(result)
         remove_tree(self._copies)
         if self.seconds_left <= 0 and any(result.ledger.timed_out for result in results):

@@ -37,9 +37,8 @@ def run(subject: Subject) -> Finished:
         job = inquiry.begin(subject.carried, subject.borrowed)
         with executed(job) as journal:
             result = judge_with(subject.register, journal)
-            result = add_events(
-                journal, result, inquiry.conclude(result)
-            )  # before the register makes the tree dirty
+            # Before the register makes the tree dirty.
+            result = add_events(journal, result, inquiry.conclude(result))
             if subject.writes_register:
                 update_register(job.project.root, subject.register, journal, result)
             result = write_out(journal, result)

@@ -37,9 +37,8 @@ class Follower:
         self._ids = Ids()
         self._heard = 0
         self._has_ended = False
-        self._exiting: set[str] = (
-            set()
-        )  # the files whose listeners for `exit` have yet to leave the status alone
+        # The files whose listeners for `exit` have yet to leave the status alone.
+        self._exiting: set[str] = set()
 
     @property
     def settings(self) -> dict[str, Any]:
