@@ -83,6 +83,18 @@ def test_a_retry_says_that_it_was_apart_and_recheck_measures_the_test_in_its_pla
 
 
 @as_user
+def test_a_test_that_fails_only_in_its_shard_needs_a_test_of_another(project):
+    project.write("test_a.py", "import os\ndef test_prepares(): os.environ['READY'] = '1'")
+    project.write("test_b.py", "import os\ndef test_uses(): assert os.environ['READY']")
+    project.make_repository()
+    assert project.gate("run").status == 0
+    assert project.gate("run", "--shard", "2/3").outcomes == {"test_b.py::test_uses": "failed"}
+    run, answer = ask(project, "why", "test_uses")
+    assert (run.status, named(answer)) == (0, [("order", "test_a.py::test_prepares")])
+    assert reproduces(project, answer)
+
+
+@as_user
 def test_each_thing_of_the_host_that_a_test_needs_is_named_with_the_setting_that_supplies_it(project):
     project.env |= {"EDITOR": "editor-value", "PAGER": "less", "API_TOKEN": "hush"}
     project.write(project.home / ".gitconfig", "[init]\ndefaultBranch = branch-value\n[alias]\ns = status")
