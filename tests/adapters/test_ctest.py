@@ -56,3 +56,9 @@ def test_a_stored_quarantine_lets_make_go_on_but_hides_no_test(project):
     assert (project.root / "went-on").exists()
     stopping = ctest(project, "--stop-on-failure")
     assert (stopping.status, "not-run" in stopping.outcomes.values()) == (0, False)
+
+
+def test_of_the_holders_of_a_pipe_the_one_that_the_others_wait_for_is_named(project):
+    write_tests(project, ".", {"hangs": "(sleep 600 &) | (sleep 0.3; cat; :)"})
+    (hang,) = ctest(project, flags=["--test-timeout", "3"]).result["hangs"]
+    assert hang["explanation"][0].startswith("the test is reading a pipe that `sleep 600`")

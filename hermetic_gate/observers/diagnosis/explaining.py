@@ -115,8 +115,16 @@ class Diagnosis:
         )
 
     def _several(self, pids: list[int]) -> str:
-        newest = max(pids)
+        """Names the newest of those that are not just waiting for another."""
+        newest = max([pid for pid in pids if not self._waits_for_another(pid)] or pids)
         return self._who(newest) + (f", like {len(pids) - 1} more," if len(pids) > 1 else "")
+
+    def _waits_for_another(self, pid: int) -> bool:
+        if not self._waits.get(pid):
+            return False
+        wait = self._waits[pid][0]
+        writers = {writer for pipe in wait.reads for writer in self._holders(pipe, os.O_WRONLY)}
+        return wait.doing == "waiting for a child" or bool(writers - {pid})
 
     def _who(self, pid: int) -> str:
         if pid in self._subjects:
