@@ -105,10 +105,10 @@ class Diagnosis:
                     yield f"{self._who(pid)} is reading a pipe whose other end it has not closed itself"
 
     def _plain_wait(self, pid: int) -> str:
-        doing = self._waits[pid][0].doing if self._waits[pid] else self._everyone[pid].state
+        wait = self._waits[pid][0] if self._waits[pid] else Wait(self._everyone[pid].state, [], [])
         children = [each.pid for each in self._suspects if each.parent == pid and not each.is_zombie]
-        if doing != "waiting for a child" or not children:
-            return f"{self._who(pid)} is {doing}"
+        if not wait.is_for_a_child or not children:
+            return f"{self._who(pid)} is {wait.doing}"
         waits = self._waits.get(children[0])
         return f"{self._who(pid)} is waiting for {self._who(children[0])}" + (
             f", which is {waits[0].doing}" if waits else ""
@@ -124,7 +124,7 @@ class Diagnosis:
             return False
         wait = self._waits[pid][0]
         writers = {writer for pipe in wait.reads for writer in self._holders(pipe, os.O_WRONLY)}
-        return wait.doing == "waiting for a child" or bool(writers - {pid})
+        return wait.is_for_a_child or bool(writers - {pid})
 
     def _who(self, pid: int) -> str:
         if pid in self._subjects:

@@ -13,9 +13,10 @@ from hermetic_gate.linux import syscalls
 _MOST_THREADS, _MOST_DESCRIPTORS = 64, 1024
 _READS = ("read", "readv", "recvfrom", "recvmsg")
 _WRITES = ("write", "writev", "sendto", "sendmsg")
+_CHILD_WAITS = ("wait4", "waitid")
 _IMPOSSIBLE = {os.O_RDONLY: select.POLLOUT, os.O_WRONLY: select.POLLIN}  # by access mode
 _DOING = {
-    **dict.fromkeys(("wait4", "waitid"), "waiting for a child"),
+    **dict.fromkeys(_CHILD_WAITS, "waiting for a child"),
     **dict.fromkeys(("nanosleep", "clock_nanosleep"), "sleeping"),
     **dict.fromkeys(("pause", "rt_sigsuspend", "rt_sigtimedwait"), "waiting for a signal"),
     **dict.fromkeys(("flock", "fcntl"), "waiting for a file lock"),
@@ -30,6 +31,7 @@ class Wait(NamedTuple):
     doing: str  # completes "it is …"
     reads: list[str]  # what the descriptors link to, such as pipe:[123]
     writes: list[str]
+    is_for_a_child: bool = False
 
 
 def waits_of(processes: Processes, pid: int) -> list[Wait]:
@@ -55,7 +57,8 @@ def _wait(processes: Processes, pid: int, thread: int) -> Wait:
         watched = _watched(processes, pid, name, arguments)
     else:
         place = processes.read(pid, f"task/{thread}/wchan").strip("0")
-        return Wait(_DOING.get(name) or (f"waiting in the kernel's {place}" if place else "waiting"), [], [])
+        doing = _DOING.get(name) or (f"waiting in the kernel's {place}" if place else "waiting")
+        return Wait(doing, [], [], is_for_a_child=name in _CHILD_WAITS)
     reads, writes = (
         [processes.link(pid, f"fd/{fd}") for fd, mask in watched if mask & event]
         for event in (select.POLLIN, select.POLLOUT)
