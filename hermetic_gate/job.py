@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hermetic_gate.jail.view import Checkout, Mount
 from hermetic_gate.model.events import Decided
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layers import Personal
 from hermetic_gate.project.layout import Project
 
 
@@ -22,5 +23,7 @@ class Job(NamedTuple):
     schedule: Sequence[Decided] | None = None  # the faults to fire, in place of the seed's
     order: Sequence[str] | None = None  # the lines of the order file, if they are not to be read from it
     hash_seed: int | None = None  # for pytest's process alone, in the first round
+    personal: Personal = Personal()
+    watched: Sequence[str] = ()  # files of the host; those that get read are recorded
     inspects: bool = False  # record what each test starts and leaves, however slow that is
     quiet: bool = False  # the command has no input, and its output goes only to the log

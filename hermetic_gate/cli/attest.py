@@ -7,10 +7,10 @@ import click
 from hermetic_gate.cli.options import not_empty
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import judge
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import Project, find_project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.runs import find_run, load_run
-from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.push.repository import Commit, resolve
 from hermetic_gate.push.witnesses import STAGES, Witness, add_witness, now
 from hermetic_gate.reports.console import say
@@ -46,7 +46,7 @@ def attest(
     """
     project, run = find_project(), run or results
     commit = resolve(project, revision)
-    witness = Witness(stage, "unconfirmed", machine_class(load_settings(project.root).machine_class), now())
+    witness = Witness(stage, "unconfirmed", machine_class(load_settings(project).machine_class), now())
     if run and not unavailable and not failed:
         witness = _from_run(project, commit, stage, run)
     elif unavailable and not run and not failed:

@@ -3,8 +3,8 @@
 import click
 
 from hermetic_gate.model.errors import EXIT_REFUSED
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import find_project
-from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.reports.console import plain
 from hermetic_gate.workflows.doctor import examine
 
@@ -22,7 +22,7 @@ def doctor() -> int:
       gate doctor
     """
     project = find_project()
-    checks = examine(project, load_settings(project.root))
+    checks = examine(project, load_settings(project))
     for check in checks:
         first, *rest = check.detail.splitlines() or [""]
         mark = _MARKS[check.works] if check.needed or check.works else "limited"

@@ -6,8 +6,9 @@ import shlex
 import click
 
 from hermetic_gate.project.adoption import guess, write_settings
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import find_project
-from hermetic_gate.project.settings_file import has_settings, load_settings
+from hermetic_gate.project.settings_file import has_settings
 from hermetic_gate.register.editing import HEADER
 from hermetic_gate.register.store import NAME
 from hermetic_gate.reports.console import say
@@ -35,7 +36,7 @@ def init() -> None:
         say(
             f"gate: wrote settings to {write_settings(root, found).name}, to run `{shlex.join(found.command)}`"
         )
-    elif load_settings(root).command:
+    elif load_settings(find_project()).command:
         say("gate: the project has settings already")
     else:
         say(
@@ -44,5 +45,5 @@ def init() -> None:
     if not (root / NAME).exists():
         (root / NAME).write_text(HEADER)
         say(f"gate: wrote an empty {NAME}")
-    steps, has_setup = _NEXT_STEPS.split("\n"), bool(load_settings(root).setup)
+    steps, has_setup = _NEXT_STEPS.split("\n"), bool(load_settings(find_project()).setup)
     say("\n".join(step for step in steps if has_setup or "gate setup" not in step))

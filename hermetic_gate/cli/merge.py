@@ -5,10 +5,10 @@ import os
 
 import click
 
+from hermetic_gate.cli.options import register_here
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import judge
-from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run, load_run
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.record.merging import merge as merged_events
@@ -31,19 +31,20 @@ def merge(runs: tuple[str, ...], results: str | None) -> int:
     Example:
       gate merge shard-1 shard-2 shard-3 --results merged
     """
-    root = find_project().root
+    register = register_here()
+    root = register.root
     folders = [find_run(root, name).resolve() for name in runs]
     if results and os.path.realpath(results) in map(str, folders):
         raise UsageError(f"--results: {results} is one of the runs to merge")
     parts = list({part.run.id: part for part in map(judge, map(load_run, folders))}.values())
     (start, _), *rest = merged_events(parts)
     assert isinstance(start, events.RunStarted)
-    changed = record(root, parts, load_register(root)).changed
+    changed = record(register, parts, load_register(register)).changed
     with contextlib.closing(Journal(root, results and os.path.abspath(results))) as journal:
         for event, at in [(start._replace(id=journal.id), 0), *rest]:
             journal.add(event, journal.began + at)
         if changed:
-            journal.add(events.Notice(describe(changed)), journal.began)
+            journal.add(events.Notice(describe(register, changed)), journal.began)
         result = write_out(journal, judge(journal.ledger))
     announce(result, journal.folder)
     return result.exit_code

@@ -10,8 +10,10 @@ import click
 from hermetic_gate.model import values
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import OPTIONS, Option, Settings
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import Project, find_project
 from hermetic_gate.project.settings_file import checked_layer, locator
+from hermetic_gate.register.store import RegisterFile
 
 if TYPE_CHECKING:
     from hermetic_gate.workflows.subject import Subject
@@ -86,6 +88,11 @@ def subject_of(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractCon
     return open_subject(
         project, revision, onto, lambda settings: with_flags(project, settings, given, command)
     )
+
+
+def register_here() -> RegisterFile:
+    project = find_project()
+    return RegisterFile(project.root, load_settings(project).register)
 
 
 def flag_of(field: str) -> str:

@@ -6,12 +6,12 @@ from hermetic_gate.cli.options import WithCommand
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.gaps import RUN, why_line
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.runs import find_run, load_run
-from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.register.entries import FIXED, NOT_APPLICABLE, Entry
-from hermetic_gate.register.store import change_register, load_register
+from hermetic_gate.register.store import RegisterFile, change_register, load_register
 from hermetic_gate.reports.console import plain, say
 
 
@@ -33,8 +33,9 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
     from hermetic_gate.workflows.subject import job_for
 
     project = find_project()
-    settings = load_settings(project.root)
-    entries = [entry for entry in load_register(project.root) if _is_chosen(entry, chosen)]
+    settings = load_settings(project)
+    register = RegisterFile(project.root, settings.register)
+    entries = [entry for entry in load_register(register) if _is_chosen(entry, chosen)]
     if not entries:
         raise UsageError("no entry of a test fits; `gate register list` shows them")
     command = context.meta["command"] or settings.command
@@ -47,7 +48,7 @@ def recheck(context: click.Context, chosen: tuple[str, ...], runs: int) -> int:
         key: each.row(machine_class(settings.machine_class)) for key, each in measures.items() if each.runs
     }
     change_register(
-        project.root,
+        register,
         lambda now: [entry._replace(measured=rows.get(entry.key, entry.measured)) for entry in now],
     )
     for key, each in measures.items():

@@ -8,12 +8,11 @@ from typing import Any
 
 import click
 
-from hermetic_gate.cli.options import not_empty
+from hermetic_gate.cli.options import not_empty, register_here
 from hermetic_gate.cli.recheck import recheck
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.verdict import Result, judge
-from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run, load_run
 from hermetic_gate.register.checking import remarks
 from hermetic_gate.register.dates import read_deadline
@@ -27,7 +26,7 @@ from hermetic_gate.register.entries import (
     QUARANTINED,
     Entry,
 )
-from hermetic_gate.register.store import NAME, change_register, load_register
+from hermetic_gate.register.store import change_register, load_register
 from hermetic_gate.register.updating import describe, record
 from hermetic_gate.reports.console import plain, say, show
 
@@ -85,7 +84,7 @@ def list_(
       gate register list --disposition open --json
     """
     today, is_wanted = datetime.date.today(), _filter(**filters)
-    everything = load_register(find_project().root)
+    everything = load_register(register_here())
     causes = sorted({entry.cause for entry in everything})
     if causes and (cause := filters["cause"]) and cause.lower() not in causes:
         say(plain(f"gate: no entry has the cause {cause}; they have {', '.join(causes)}"))
@@ -121,13 +120,13 @@ def check() -> int:
     Example:
       gate register check
     """
-    root = find_project().root
-    entries = load_register(root)
-    found = list(remarks(entries, root, datetime.date.today()))
+    file = register_here()
+    entries = load_register(file)
+    found = list(remarks(entries, file.root, datetime.date.today()))
     for level, entry, text in found:
         say(plain(f"{level:8} {entry.verification} ({entry.cause}) {text}"))
     lapsed = sum(remark.level == "lapsed" for remark in found)
-    say(f"gate: {NAME} is valid: {len(entries)} entries, {lapsed} lapsed")
+    say(f"gate: {file.path.name} is valid: {len(entries)} entries, {lapsed} lapsed")
     if lapsed:
         say("Mend each and `gate register resolve` it, or renew it with `accept` or `quarantine`.")
     return EXIT_UNCONFIRMED if lapsed else 0
@@ -142,9 +141,10 @@ def update(run: str | None) -> None:
     Example:
       gate register update downloaded-results/
     """
-    root = find_project().root
-    changed = record(root, [judge(load_run(find_run(root, run)))]).changed
-    say(f"gate: {plain(describe(changed))}" if changed else f"gate: the run has no news for {NAME}")
+    file = register_here()
+    changed = record(file, [judge(load_run(find_run(file.root, run)))]).changed
+    said = describe(file, changed) if changed else f"the run has no news for {file.path.name}"
+    say(f"gate: {plain(said)}")
 
 
 @register.command()
@@ -218,10 +218,10 @@ def resolve(chosen: tuple[str, ...], cause: str | None, note: str) -> None:
 
 
 def _apply(decision: Decision, chosen: Sequence[str], is_wanted: Callable[[Entry], bool]) -> None:
-    root = find_project().root
-    latest = None if list(chosen) == [selectors.EVERYTHING] else _latest(root)
+    file = register_here()
+    latest = None if list(chosen) == [selectors.EVERYTHING] else _latest(file.root)
     changed = change_register(
-        root, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest)
+        file, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest)
     )
     until = f" until {decision.recheck}" if decision.recheck else ""
     for entry in changed[:20]:

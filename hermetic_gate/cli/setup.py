@@ -2,8 +2,8 @@
 
 import click
 
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import find_project
-from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.workflows.setup import run_setup
 
 
@@ -18,4 +18,4 @@ def setup() -> int:
       gate setup && gate run
     """
     project = find_project()
-    return run_setup(project, load_settings(project.root))
+    return run_setup(project, load_settings(project))

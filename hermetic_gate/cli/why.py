@@ -13,8 +13,8 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.masking import MASK, mask_arguments
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import Project, find_project
-from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.reports.console import plain, say
 from hermetic_gate.workflows import why as workflow
 
@@ -66,7 +66,7 @@ def _from_the_root(selector: str, project: Project) -> str:
 
 def _earlier_command(project: Project, stored: Result | None, recent: list[Result]) -> tuple[str, ...]:
     """Empty for the configured one. The command of a run from elsewhere is never taken."""
-    configured = load_settings(project.root).command
+    configured = load_settings(project).command
     for result in filter(None, [stored, *([] if configured else recent)]):
         command = result.run.command
         if configured and command == mask_arguments(configured):

@@ -18,6 +18,7 @@ from hermetic_gate.model.conditions import timing_of, value_of
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.observers import strays
 from hermetic_gate.observers.leftovers import Leftovers
+from hermetic_gate.observers.opens import Opens
 from hermetic_gate.observers.properties import Properties
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
         terminal = stack.enter_context(Terminal(tap.loop, jail.fds["terminal"], output.streams))
     command = stack.enter_context(contextlib.closing(Command(tap.loop, jail, rounds.signals, terminal)))
     left_behind = strays.Strays(tap, rounds.tally)
+    opens = stack.enter_context(contextlib.closing(Opens(rounds.job.watched)))
 
     tap.record(events.RoundStarted(tap.ledger.round + 1))
     try:
@@ -54,7 +56,8 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
     for adapter in adapters:
         adapter.command_started(jail.command_pid)
     output.start(jail.fds.get("terminal"))
-    _see_it_end(rounds, command, adapters, enforcer, left_behind)
+    ended = _see_it_end(rounds, command, adapters, enforcer, left_behind)
+    tap.record(ended._replace(read=opens.read()))
     output.drain(gives_up=lambda: rounds.is_cut_short)
     tap.switchboard.drain()
     _finish(adapters, tap.lookout.missed(), rounds.is_cut_short)
@@ -88,7 +91,7 @@ def _see_it_end(
     adapters: Sequence[Adapter],
     enforcer: Enforcer,
     left_behind: strays.Strays,
-) -> None:
+) -> events.CommandEnded:
     loop, record = rounds.loop, rounds.journal.add
     caught, timeout = rounds.signals.caught, rounds.job.settings.timeout
     loop.run_until(lambda: command.code is not None or caught, max(rounds.deadline - loop.now(), 0))
@@ -110,7 +113,7 @@ def _see_it_end(
         left_behind.sweep(lambda: command.empty or caught, command.freeze)
         command.end_everything(strays.TERM_GRACE)
     code = -signal.SIGKILL if command.code is None else command.code
-    record(events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code))
+    return events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code)
 
 
 def _finish(adapters: Sequence[Adapter], missed: set[str], is_cut_short: bool) -> None:

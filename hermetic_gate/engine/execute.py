@@ -65,6 +65,7 @@ def _begin(job: Job, journal: Journal) -> None:
             version=__version__,
             began=time.time(),
             conditions=conditions.record_of(job),
+            personal=[file.name for file in job.personal.files],
         )
     )
     if checkout := job.checkout:

@@ -25,6 +25,7 @@ class RunStarted(NamedTuple):
     schema: int = SCHEMA
     began: float = 0.0  # the time again, exactly, in seconds since 1970
     conditions: dict[str, Any] = {}  # by kind
+    personal: list[str] = []  # the personal settings files in force
 
 
 class TreeRead(NamedTuple):
@@ -296,6 +297,7 @@ class CommandEnded(NamedTuple):
 
     status: int
     signal: int | None = None
+    read: list[str] | None = None  # of the files that the job had watched; None if that is not known
 
 
 class RunTimedOut(NamedTuple):

@@ -5,11 +5,14 @@ import shlex
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from hermetic_gate.model import conditions, rules, values
+from hermetic_gate.model import conditions, home, refs, rules, services, values
 from hermetic_gate.model.conditions import Condition
 from hermetic_gate.model.errors import UsageError, nearest
 from hermetic_gate.model.masking import mask_arguments
+from hermetic_gate.model.services import Service
 from hermetic_gate.model.terms import Isolation
+
+REGISTER = "flake_register.yaml"
 
 _DEFAULT_TEST_TIMEOUT = 300.0  # told from the same number in a file by being this very object
 
@@ -45,6 +48,12 @@ class Settings(NamedTuple):
     machine_class: str | None = None
     ignored: tuple[str, ...] | None = None
     conditions: tuple[Condition, ...] = ()
+    services: tuple[Service, ...] = ()
+    home_files: tuple[str, ...] = ()
+    git_config: tuple[tuple[str, str], ...] = ()
+    register: str = REGISTER  # from the project's root; absolute if a personal file has set it
+    no_retest: tuple[str, ...] = ()
+    hook_refs: tuple[str, ...] | None = None
 
     @property
     def limit_of_others(self) -> float:
@@ -61,6 +70,7 @@ class Option(NamedTuple):
     repeats: bool = False  # a list, in which flags add to the file
     is_path: bool = False  # relative to the file that it is in, or to the folder that the flag was typed in
     singular: str = ""  # the flag's name, if that is not the key
+    is_table: bool = False  # its items begin with their names, and replace their namesakes of a lower layer
 
     @property
     def flag_name(self) -> str:
@@ -117,7 +127,7 @@ OPTIONS = (
     Option("properties", values.boolean, "Read and judge the assertions of the Antithesis SDK."),
     _list("pass-env", values.variable_name, "Keep this variable of the caller; * is a wildcard.", "NAME"),
     Option("clean-env", values.boolean, "Keep only a short list of the caller's variables."),
-    Option("env", values.variables, "Variables to set in the jail.", flag=False),
+    Option("env", values.variables, "Variables to set in the jail.", flag=False, is_table=True),
     _list("expose", values.text, "Show this hidden path, read-only.", "PATH", is_path=True),
     _list("writable", values.text, "Let the command write to this path of the host.", "PATH", is_path=True),
     Option(
@@ -148,6 +158,19 @@ OPTIONS = (
         repeats=True,
         singular="condition",
     ),
+    Option("services", services.read, "Servers to run inside the jail.", flag=False, is_table=True),
+    Option(
+        "home-files",
+        values.list_of(home.home_file),
+        "Copy this entry of the real home to the scratch HOME.",
+        "PATH",
+        repeats=True,
+        singular="home-file",
+    ),
+    Option("git-config", home.git_keys, "Git's settings in the jail.", flag=False, is_table=True),
+    Option("register", values.text, "Where the register is.", flag=False),
+    Option("no-retest", values.list_of(_path_pattern), "Files whose edits need no new run.", flag=False),
+    Option("hook-refs", refs.read, "The pushed refs that the hook judges; unset, all.", flag=False),
 )
 _BY_KEY = {option.key: option for option in OPTIONS}
 
@@ -172,7 +195,11 @@ def layered(
             raise UsageError(f"{where(spelling)}: {error}") from None
         if option.is_path:
             value = tuple(map(locate, value)) if option.repeats else locate(value)
-        if option.key == "conditions":  # the last of a kind stands, even if it repeats an earlier one
+        if option.key == "env":
+            value = [(name, _located_value(text, locate)) for name, text in value]
+        if option.is_table:
+            value = tuple({item[0]: item for item in (*getattr(settings, option.field), *value)}.values())
+        elif option.key == "conditions":  # the last of a kind stands, even if it repeats an earlier one
             value = (*settings.conditions, *(_located(each, locate) for each in value))
         elif option.repeats:
             value = tuple(dict.fromkeys((*getattr(settings, option.field), *value)))
@@ -186,6 +213,10 @@ def _located(condition: Condition, locate: Callable[[str], str]) -> Condition:
     return condition
 
 
+def _located_value(value: str, locate: Callable[[str], str]) -> str:
+    return values.PathValue(locate(value)) if isinstance(value, values.PathValue) else value
+
+
 def as_record(settings: Settings) -> dict[str, Any]:
     """The settings as they go into results: plain JSON, with no credential and no variable's value."""
     shown = settings._replace(command=tuple(mask_arguments(settings.command)))
@@ -194,6 +225,7 @@ def as_record(settings: Settings) -> dict[str, Any]:
     record["test-timeout-is-set"] = settings.limit_of_others < math.inf
     record["conditions"] = conditions.spell(settings.conditions)
     record["env"] = tuple(name for name, _ in settings.env)
+    record["git-config"] = tuple(key for key, _ in settings.git_config)
     return {
         key: list(map(str, value)) if isinstance(value, tuple) else value for key, value in record.items()
     }

@@ -102,16 +102,28 @@ def variable_name(value: object) -> str:
     return name
 
 
+class PathValue(str):
+    """A variable's value that was given as `{ path = "…" }`."""
+
+
 def variables(value: object) -> tuple[tuple[str, str], ...]:
     if not isinstance(value, dict):
         raise ValueError('expected a table, such as { NAME = "value" }')
-    for name, item in value.items():
-        if not isinstance(item, str | int | float) or "\0" in str(item):
-            raise ValueError(f"the value of {name} is not text or a number")
-    return tuple(
-        (variable_name(name), str(item).lower() if isinstance(item, bool) else str(item))
-        for name, item in value.items()
-    )
+    return tuple((variable_name(name), _variable_value(name, item)) for name, item in value.items())
+
+
+def _variable_value(name: str, item: object) -> str:
+    if not isinstance(item, dict):
+        return scalar(name, item)
+    if list(item) != ["path"]:
+        raise ValueError(f'the value of {name} is a table, which must be {{ path = "…" }}')
+    return PathValue(text(item["path"]))
+
+
+def scalar(name: str, item: object) -> str:
+    if not isinstance(item, str | int | float) or "\0" in str(item):
+        raise ValueError(f"the value of {name} is not text or a number")
+    return str(item).lower() if isinstance(item, bool) else str(item)
 
 
 def commands(value: object) -> tuple[tuple[str, ...], ...]:

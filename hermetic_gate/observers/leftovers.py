@@ -16,7 +16,6 @@ from hermetic_gate.model.tally import Tally
 from hermetic_gate.project.files import walk
 from hermetic_gate.project.git import StatusQuery, TreeState
 from hermetic_gate.record.journal import Journal
-from hermetic_gate.register import store
 
 _MOST_NAMED = 10  # files of one top folder; more are one note
 _MOST_WRITES = 10_000
@@ -29,7 +28,7 @@ Stamps = dict[str, tuple[int, int, int] | None]
 
 class Leftovers:
     def __init__(self, job: Job, plan: Plan, journal: Journal, owners: Owners, tally: Tally) -> None:
-        self._root = job.project.root
+        self._register = job.project.root / job.settings.register
         self._journal = journal
         self._owners = owners
         self._tally = tally
@@ -47,7 +46,7 @@ class Leftovers:
         if self._before:
             dirt = self._before.changed | self._before.untracked
             self._dirty = _stamps(self._tree, dirt)
-            register = os.path.relpath(self._root / store.NAME, self._tree)
+            register = os.path.relpath(self._register, self._tree)
             if not self._journal.ledger.round:
                 read = events.TreeRead(
                     self._before.commit, bool(dirt), self._before.tree, bool(dirt - {register})

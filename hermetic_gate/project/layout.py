@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from hermetic_gate.model.errors import UsageError
 
+LOCAL_SETTINGS = "gate.local.toml"
+
 _MARKERS = (
     "pyproject.toml",
     "setup.cfg",
@@ -44,17 +46,29 @@ def find_project() -> Project:
     tree = next((folder for folder in around if _git_dir(folder)), None)
     if tree is not None:
         inside = around[: around.index(tree) + 1]
-        return Project(cwd, next(filter(_has_settings, inside[:-1]), tree), tree, _git_paths(tree))
+        roots = (folder for folder in inside[:-1] if _has_settings(folder, tree))
+        return Project(cwd, next(roots, tree), tree, _git_paths(tree))
     marked = (folder for folder in around if any(os.path.isfile(folder / name) for name in _MARKERS))
-    root = next(filter(_has_settings, around), None) or next(marked, cwd)
+    root = next((folder for folder in around if _has_settings(folder, folder)), None) or next(marked, cwd)
     return Project(cwd, root, root, ())
 
 
-def _has_settings(folder: Path) -> bool:
+def local_settings(root: Path, tree: Path) -> Path:
+    """Where the local file is, or would go. A linked work tree without one has that of the main checkout."""
+    own = root / LOCAL_SETTINGS
+    if os.path.lexists(own) or not os.path.isfile(tree / ".git"):
+        return own
+    shared = [other / own.relative_to(tree) for other in other_work_trees(tree)]
+    if found := next(filter(os.path.lexists, shared), None):
+        return found
+    return next((path for path in shared[:1] if path.parent.is_dir()), own)
+
+
+def _has_settings(folder: Path, tree: Path) -> bool:
     # Late: at the top of a repository it is not asked.
     from hermetic_gate.project.settings_file import has_settings
 
-    return has_settings(folder)
+    return has_settings(folder) or os.path.lexists(local_settings(folder, tree))
 
 
 def _is_shared(folder: Path) -> bool:

@@ -1,39 +1,60 @@
-"""Read `gate.toml`, or `[tool.gate]` of `pyproject.toml`."""
+"""Read one file of settings: `gate.toml`, `[tool.gate]` of `pyproject.toml`, or a personal one."""
 
 import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings, layered
 from hermetic_gate.project.files import decode
 
+OWN_FILE, PYPROJECT = "gate.toml", "pyproject.toml"
+
 _MENTIONS_GATE = r"""(?m)^\s*(\[+\s*)?(["']?tool["']?\s*\.\s*)?["']?gate["']?\s*[].=]"""
 
 
+class Table(NamedTuple):
+    file: Path
+    keys: dict[str, Any]
+    heading: str = ""
+
+    def where(self, key: str) -> str:
+        return f"{self.file}: {self.heading}{key}"
+
+
 def has_settings(folder: Path) -> bool:
-    return os.path.lexists(folder / "gate.toml") or _pyproject_table(folder) is not None
+    return os.path.lexists(folder / OWN_FILE) or _pyproject_table(folder) is not None
 
 
-def load_settings(root: Path, shown_at: Path | None = None) -> Settings:
-    """Paths are relative to `shown_at`, if the jail will have the folder there."""
-    own_file, table = root / "gate.toml", _pyproject_table(root)
+def project_table(folder: Path) -> Table | None:
+    own_file, table = folder / OWN_FILE, _pyproject_table(folder)
     if not os.path.lexists(own_file):
-        return checked_layer(
-            Settings(),
-            table or {},
-            lambda key: f"{root}/pyproject.toml: tool.gate.{key}",
-            locator(shown_at or root),
-        )
+        return table
     if table is not None:
         raise UsageError(f"both {own_file} and [tool.gate] of pyproject.toml hold settings; keep one of them")
-    table = _parse(own_file, _read(own_file))
+    return own_table(own_file, _read(own_file))
+
+
+def own_table(file: Path, content: bytes) -> Table:
+    """Of a file that is all gate's."""
+    keys = _parse(file, content)
     for wrapper in ("tool", "gate"):
-        if isinstance(table.get(wrapper), dict):
-            raise UsageError(f"{own_file}: {wrapper}: here the settings go at the top, with no [heading]")
-    return checked_layer(Settings(), table, lambda key: f"{own_file}: {key}", locator(shown_at or root))
+        if isinstance(keys.get(wrapper), dict):
+            raise UsageError(f"{file}: {wrapper}: here the settings go at the top, with no [heading]")
+    return Table(file, keys)
+
+
+def table_in_pyproject(file: Path, content: bytes) -> Table | None:
+    # A file that has nothing for gate is not gate's to reject.
+    if not re.search(_MENTIONS_GATE, decode(content, "replace")):
+        return None
+    tools = _parse(file, content).get("tool")
+    keys = tools.get("gate") if isinstance(tools, dict) else None
+    if keys is not None and not isinstance(keys, dict):
+        raise UsageError(f"{file}: tool.gate: expected a table")
+    return None if keys is None else Table(file, keys, "tool.gate.")
 
 
 def checked_layer(
@@ -57,37 +78,26 @@ def locator(base: Path) -> Callable[[str], str]:
     return lambda path: os.path.abspath(base / os.path.expanduser(path))
 
 
-def _pyproject_table(folder: Path) -> dict[str, Any] | None:
-    file = folder / "pyproject.toml"
-    if not os.path.isfile(file):
-        return None
-    # A file that has nothing for gate is not gate's to reject.
-    text = _read(file, errors="replace")
-    if not re.search(_MENTIONS_GATE, text):
-        return None
-    tools = _parse(file, _read(file)).get("tool")
-    table = tools.get("gate") if isinstance(tools, dict) else None
-    if table is not None and not isinstance(table, dict):
-        raise UsageError(f"{file}: tool.gate: expected a table")
-    return table
+def _pyproject_table(folder: Path) -> Table | None:
+    file = folder / PYPROJECT
+    return table_in_pyproject(file, _read(file)) if os.path.isfile(file) else None
 
 
-def _read(file: Path, errors: str = "strict") -> str:
+def _read(file: Path) -> bytes:
     try:
-        data = file.read_bytes()
-        return decode(data, errors)
+        return file.read_bytes()
     except OSError as error:
         raise UsageError(f"{file}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
 
 
-def _parse(file: Path, text: str) -> dict[str, Any]:
+def _parse(file: Path, content: bytes) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(decode(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
         hint = "; give a key once, with all its values in one list" if "overwrite" in str(error) else ""
         raise UsageError(f"{file}: not valid TOML: {error}{hint}") from None

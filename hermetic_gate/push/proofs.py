@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 
 from hermetic_gate import __version__
 from hermetic_gate.model.errors import Refusal, UsageError
+from hermetic_gate.model.steering import sift
 from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.push.repository import store_of
-from hermetic_gate.push.steering import sift
 
 SCHEMA = 1
 

@@ -1,6 +1,5 @@
 """Which ignored files a run read before it wrote them, and so depends on."""
 
-import glob
 import json
 import os
 import re
@@ -10,12 +9,12 @@ from typing import NamedTuple
 
 from hermetic_gate.jail.closing import close_in_background
 from hermetic_gate.linux import inotify, libc
+from hermetic_gate.observers.opens import MOST_WATCHES, bytecode_of
 from hermetic_gate.project.files import walk
 from hermetic_gate.push.ignored import is_cache, is_tools_own
 
 _READ = inotify.IN_ACCESS | inotify.IN_CLOSE_NOWRITE
 _WRITTEN = inotify.IN_MODIFY | inotify.IN_CREATE | inotify.IN_MOVED_TO
-_MOST_WATCHES = 4000  # all of the user's programs share the kernel's limit, which can be 8,192
 
 
 class Reads(NamedTuple):
@@ -36,7 +35,7 @@ class ReadWatch:
         watched: dict[int, str] = {}
         is_complete = True
         for place, path, flags in self._places(tree):
-            if len(watched) == _MOST_WATCHES:
+            if len(watched) == MOST_WATCHES:
                 is_complete = False
                 break
             try:
@@ -80,9 +79,7 @@ class ReadWatch:
             place = tree / path
             if not place.is_dir():
                 yield str(place), path, inotify.IN_ONESHOT
-            if place.suffix == ".py":
-                stem = glob.escape(f"{place.parent}/__pycache__/{place.stem}")
-                yield from ((compiled, path, inotify.IN_ONESHOT) for compiled in glob.glob(f"{stem}.*.pyc"))
+            yield from ((compiled, path, inotify.IN_ONESHOT) for compiled in bytecode_of(str(place)))
         for path in self._paths:
             if (tree / path).is_dir():
                 inner = (

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from hermetic_gate.jail.environment import build_environment
 from hermetic_gate.job import Job
 from hermetic_gate.model.events import Provenance
+from hermetic_gate.model.steering import sift
 from hermetic_gate.project.git import GitFailed, git
 from hermetic_gate.push import rules
-from hermetic_gate.push.steering import sift
 
 # These need something that an earlier run has left, and a commit's copy starts without.
 _ONLY_IN_A_WORK_TREE = ("cache", "plugin")

@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Sequence
-from pathlib import Path
 
 from hermetic_gate.model.selectors import storable
 from hermetic_gate.model.terms import Cause
@@ -18,7 +17,7 @@ from hermetic_gate.register.entries import (
     excerpt,
 )
 from hermetic_gate.register.observations import FIRST_RECHECK
-from hermetic_gate.register.store import change_register
+from hermetic_gate.register.store import RegisterFile, change_register
 
 _CAUSE: Cause = "depends-on"
 
@@ -33,7 +32,7 @@ def is_covered(entries: Sequence[Entry], test: str, reason: str, machine: str) -
     )
 
 
-def record(root: Path, found: Sequence[tuple[str, str]]) -> str | None:
+def record(register: RegisterFile, found: Sequence[tuple[str, str]]) -> str | None:
     """Each is a test and a reason. Returns what to tell the user, if the register has changed."""
     recheck = datetime.date.today() + FIRST_RECHECK
 
@@ -49,5 +48,5 @@ def record(root: Path, found: Sequence[tuple[str, str]]) -> str | None:
                 entries[entries.index(known[0])] = known[0]._replace(disposition=OPEN, recheck=recheck)
         return entries
 
-    changed = change_register(root, add) if found else []
-    return updating.describe(changed) if changed else None
+    changed = change_register(register, add) if found else []
+    return updating.describe(register, changed) if changed else None

@@ -3,11 +3,13 @@
 import contextlib
 import itertools
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.settings import REGISTER
 from hermetic_gate.project.files import decode, remove_drafts, replace_file
 from hermetic_gate.project.runs import state_folder
 from hermetic_gate.register.entries import Entry
@@ -15,15 +17,24 @@ from hermetic_gate.register.entries import Entry
 if TYPE_CHECKING:
     from hermetic_gate.register.reading import Document
 
-NAME = "flake_register.yaml"
+NAME = REGISTER
 MOST_BYTES = 16 << 20
 
 _LOCK_WAIT = 120  # seconds
 
 
-def load_register(root: Path) -> list[Entry]:
-    content = _read(root / NAME)
-    return parse(content, str(root / NAME)).entries if content else []
+class RegisterFile(NamedTuple):
+    root: Path  # of the project
+    setting: str = NAME
+
+    @property
+    def path(self) -> Path:
+        return Path(os.path.normpath(self.root / self.setting))
+
+
+def load_register(register: RegisterFile) -> list[Entry]:
+    content = _read(register.path)
+    return parse(content, str(register.path)).entries if content else []
 
 
 def parse(content: bytes, where: str) -> "Document":
@@ -41,16 +52,16 @@ def parse(content: bytes, where: str) -> "Document":
         raise UsageError(f"{where}: {error}") from None
 
 
-def change_register(root: Path, change: Callable[[list[Entry]], Sequence[Entry]]) -> list[Entry]:
+def change_register(register: RegisterFile, change: Callable[[list[Entry]], Sequence[Entry]]) -> list[Entry]:
     """`change` gets the entries as they are now, and returns them with any new ones last.
 
     Returns those that changed or are new. With none, the file is not touched.
     """
     from hermetic_gate.register.editing import edit
 
-    file = root / NAME
+    file = register.path
     try:
-        with locked(root):
+        with locked(register.root):
             content = _read(file)
             document = parse(content, str(file))
             entries = change(list(document.entries))

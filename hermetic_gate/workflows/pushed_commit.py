@@ -6,11 +6,11 @@ import shutil
 import sys
 
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, EXIT_USAGE, Refusal, UsageError
+from hermetic_gate.model.steering import sift
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.push.repository import Commit
 from hermetic_gate.push.selecting import outside_selectors
-from hermetic_gate.push.steering import sift
 from hermetic_gate.push.wording import spell_words
 from hermetic_gate.register.excusing import describe_lapses, lapses
 from hermetic_gate.reports.console import plain, say

@@ -17,9 +17,10 @@ from hermetic_gate.model.settings import OPTIONS, Settings
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
 from hermetic_gate.project.git import StatusQuery
+from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
-from hermetic_gate.project.settings_file import checked_layer, load_settings, locator
+from hermetic_gate.project.settings_file import checked_layer, locator
 from hermetic_gate.project.sources import source_files
 from hermetic_gate.push import proofs, rules
 from hermetic_gate.register import store
@@ -27,7 +28,9 @@ from hermetic_gate.workflows.restoring import is_colour, restore
 from hermetic_gate.workflows.run import Finished, run_aside
 from hermetic_gate.workflows.subject import job_for
 
-_OF_THIS_MACHINE = ("command", "setup", "env", "results", "keep-runs", "machine-class", "conditions")
+# Results do not have the values of some of these, and the others say nothing of the run.
+_FROM_THE_FILES = ("setup", "env", "git-config", "services", "machine-class", "register")
+_NOT_RESTORED = ("command", "results", "keep-runs", "conditions", *_FROM_THE_FILES)
 
 
 class Replay:
@@ -38,7 +41,7 @@ class Replay:
             raise UsageError("--results: that is the folder of the run itself; name another")
         self._whole = runs.load_run(self._folder)
         self._then = judge(own_ledger(self._folder))
-        self._configured = load_settings(project.root)
+        self._configured = load_settings(project)
         self.settings = self._settings()._replace(command=self._command(command), results=results)
         self._restored = restore(self._then, job_for(project, self.settings), self._configured.conditions)
         run = self._then.run
@@ -56,6 +59,7 @@ class Replay:
             "writable": settings.writable,
             "expose": settings.expose,
             "pass-env": settings.pass_env,
+            "home-file": settings.home_files,
             "condition": [
                 each for each in self._restored.conditions if each.kind in OF_THE_HOST and not is_colour(each)
             ],
@@ -75,7 +79,7 @@ class Replay:
         warnings = [
             events.Notice(text, warning=True) for text in (*self._changes(), *self._restored.warnings)
         ]
-        register = store.load_register(self._project.root)
+        register = store.load_register(store.RegisterFile(self._project.root, self.settings.register))
         restored = self._restored
         job = job_for(
             self._project._replace(cwd=cwd), self.settings._replace(conditions=restored.conditions), register
@@ -112,7 +116,7 @@ class Replay:
         table: dict[str, Any] = {}
         for option in OPTIONS:
             value = self._then.run.settings.get(option.key)
-            if value not in (None, []) and option.key not in _OF_THIS_MACHINE:
+            if value not in (None, []) and option.key not in _NOT_RESTORED:
                 is_paths = option.is_path and isinstance(value, list)
                 table[option.key] = [self._moved(str(path)) for path in value] if is_paths else value
         if (
@@ -123,9 +127,8 @@ class Replay:
         if explored := self._whole.injections.explored:
             table.pop("shard", None)
             table.setdefault("seed", min(explored[0].seeds, default=0))
-        # Values of variables are never recorded, so they are the settings file's.
-        configured = self._configured
-        own = Settings(setup=configured.setup, env=configured.env, machine_class=configured.machine_class)
+        fields = [key.replace("-", "_") for key in _FROM_THE_FILES]
+        own = Settings(**{field: getattr(self._configured, field) for field in fields})
         return checked_layer(own, table, lambda key: f"{self._folder}: {key}", locator(self._project.root))
 
     def _command(self, given: Sequence[str]) -> tuple[str, ...]:
@@ -157,7 +160,7 @@ class Replay:
             was, here = (then.commit or "")[:12], (now.commit or "no commit")[:12]
             yield f"the tree has changed: the run was of {was}, and this is {here}"
             return
-        register = os.path.relpath(self._project.root / store.NAME, self._project.tree)
+        register = os.path.relpath(self._project.root / self.settings.register, self._project.tree)
         dirt = sorted((now.changed | now.untracked) - {register}) if now else []
         if now and then.code_dirty is False:
             if dirt := [path for path in dirt if "__pycache__/" not in path]:
@@ -173,5 +176,5 @@ class Replay:
         ended = self._then.run.began + self._then.ledger.seconds
         for path in source_files(self._project.root):
             with contextlib.suppress(OSError):
-                if path != store.NAME and os.lstat(self._project.root / path).st_mtime > ended:
+                if path != self.settings.register and os.lstat(self._project.root / path).st_mtime > ended:
                     yield path

@@ -40,7 +40,7 @@ def run(subject: Subject) -> Finished:
             # Before the register makes the tree dirty.
             result = add_events(journal, result, inquiry.conclude(result))
             if subject.writes_register:
-                update_register(job.project.root, subject.register, journal, result)
+                update_register(subject, journal, result)
             result = write_out(journal, result)
     runs.prune(job.project.root, job.settings.keep_runs)
     announce(result, journal.folder)
@@ -68,15 +68,15 @@ def add_events(journal: Journal, result: Result, more: Iterable[events.Event]) -
     return judge(journal.ledger) if is_stale else result
 
 
-def update_register(root: Path, register: Sequence[Entry], journal: Journal, result: Result) -> None:
+def update_register(subject: Subject, journal: Journal, result: Result) -> None:
     if result.verdict == "refused":
         return
     try:
-        changed, remarks = updating.record(root, [result], register)
+        changed, remarks = updating.record(subject.register_file, [result], subject.register)
         for remark in remarks[:_MOST_REMARKS]:
             journal.add(events.Notice(remark))
         if changed:
-            journal.add(events.Notice(updating.describe(changed)))
+            journal.add(events.Notice(updating.describe(subject.register_file, changed)))
     except UsageError as error:
         journal.add(events.Notice(f"{error}; `gate register update` tries again", warning=True))
 

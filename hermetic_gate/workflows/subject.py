@@ -9,9 +9,9 @@ from typing import NamedTuple
 from hermetic_gate.job import Job
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layers import load_layers
 from hermetic_gate.project.layout import Project, other_work_trees
 from hermetic_gate.project.machine import machine_class
-from hermetic_gate.project.settings_file import load_settings
 from hermetic_gate.push.inquiry import SETTINGS_FILES
 from hermetic_gate.push.repository import resolve
 from hermetic_gate.register import store
@@ -26,6 +26,10 @@ class Subject(NamedTuple):
     register: Sequence[Entry]
     carried: Sequence[str] = ()  # the ignored paths that a commit's copy was given
     borrowed: Sequence[str] = ()  # the settings files among them
+
+    @property
+    def register_file(self) -> store.RegisterFile:
+        return store.RegisterFile(self.job.project.root, self.job.settings.register)
 
     @property
     def writes_register(self) -> bool:
@@ -70,12 +74,13 @@ def open_subject(
 
 
 def _read(project: Project, folder: Path, adjust: Adjust, where: str = "") -> Subject:
-    configured, register = load_settings(folder, project.root), store.load_register(folder)
-    settings = adjust(configured)
+    layers = load_layers(project, folder)
+    configured, settings = layers.configured, adjust(layers.settings)
+    register = store.load_register(store.RegisterFile(folder, settings.register))
     if not settings.command:
         raise UsageError(
             f"nothing to run: give a command, as in `gate run -- pytest`, or set `command`{where}"
         )
-    if settings.command is configured.command:  # it means the same from any folder
+    if settings.command is layers.settings.command:  # it means the same from any folder
         project = project._replace(cwd=project.root)
     return Subject(job_for(project, settings, register), configured, register)

@@ -19,6 +19,7 @@ from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
 from hermetic_gate.project.answers import answers_folder, write_answer
 from hermetic_gate.register import dependences
+from hermetic_gate.register.store import RegisterFile
 from hermetic_gate.reports.console import plain, say, show
 from hermetic_gate.why import dates, screens, variations
 from hermetic_gate.why.answers import Answer
@@ -80,7 +81,7 @@ def why(job: Job, selector: str, stored: Result | None, terms: Terms) -> int:
 
 def record(job: Job, answers: Sequence[Answer]) -> None:
     found = [(answer.test, finding.reason) for answer in answers for finding in answer.findings]
-    if text := dependences.record(job.project.root, found):
+    if text := dependences.record(RegisterFile(job.project.root, job.settings.register), found):
         say(plain(f"gate: {text}"))
 
 

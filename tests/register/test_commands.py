@@ -234,9 +234,9 @@ def test_sigkill_during_a_write_never_leaves_a_broken_file(project):
     )
     program = """
         import itertools, pathlib
-        from hermetic_gate.register.store import change_register
+        from hermetic_gate.register.store import RegisterFile, change_register
         for count in itertools.count():
-            change_register(pathlib.Path(), lambda entries: [e._replace(reason=str(count)) for e in entries[:1]] + entries[1:])
+            change_register(RegisterFile(pathlib.Path()), lambda entries: [e._replace(reason=str(count)) for e in entries[:1]] + entries[1:])
             print("wrote", flush=True)
     """
     project.write("writer.py", program)

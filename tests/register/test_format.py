@@ -11,7 +11,7 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.selectors import storable
 from hermetic_gate.register.editing import edit
 from hermetic_gate.register.entries import DISPOSITIONS, Entry
-from hermetic_gate.register.store import NAME, change_register, load_register, parse
+from hermetic_gate.register.store import NAME, RegisterFile, change_register, load_register, parse
 
 CLEAN = """\
 # Ours.
@@ -55,7 +55,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_hand_typed_form_reads_like_the_clean_one_and_survives_a_change(tmp_path, spelling):
     (tmp_path / NAME).write_bytes(SPELLINGS[spelling])
-    first, last = load_register(tmp_path)
+    first, last = load_register(RegisterFile(tmp_path))
     assert [first, last] == parse(CLEAN.encode(), "").entries
     assert first.evidence[0]["commit"] == "0012345"
 
@@ -70,8 +70,8 @@ def test_a_hand_typed_form_reads_like_the_clean_one_and_survives_a_change(tmp_pa
         Entry("u", "flaky"),
         Entry("zz", "flaky"),
     ]
-    change_register(tmp_path, lambda _: wanted)
-    assert load_register(tmp_path) == sorted(wanted)
+    change_register(RegisterFile(tmp_path), lambda _: wanted)
+    assert load_register(RegisterFile(tmp_path)) == sorted(wanted)
     content = (tmp_path / NAME).read_bytes()
     assert (content.count(b"\r\n") == content.count(b"\n")) == (spelling == "CRLF")
     text = parse(content, "").text
@@ -138,7 +138,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
 def test_what_cannot_be_read_is_refused_by_file_and_line(tmp_path, text, complaint):
     (tmp_path / NAME).write_text(text)
     with pytest.raises(UsageError) as refusal:
-        change_register(tmp_path, lambda _: [Entry("a", "flaky")])
+        change_register(RegisterFile(tmp_path), lambda _: [Entry("a", "flaky")])
     assert str(refusal.value).startswith(f"{tmp_path / NAME}: ")
     assert complaint in str(refusal.value)
     assert (tmp_path / NAME).read_text() == text

@@ -1,0 +1,148 @@
+"""Lay the files of settings over each other: the user's, then the project's, then the local one.
+
+A personal key that fits gate to a machine holds everywhere. Any other changes what runs or how it is
+judged, so where the project has settings it is no part of those that a proof is of.
+"""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.steering import sift
+from hermetic_gate.model.values import PathValue
+from hermetic_gate.project.layout import Project
+from hermetic_gate.project.personal import PersonalFile, personal_files
+from hermetic_gate.project.settings_file import Table, checked_layer, locator, own_table, project_table
+
+FITS_A_MACHINE = frozenset(
+    {"isolation", "machine-class", "timeout", "test-timeout", "slow-after", "setup", "keep-runs"}
+    | {"expose", "writable", "home-files", "results", "env", "pass-env", "clean-env", "git-config"}
+)
+
+
+class Personal(NamedTuple):
+    """What the personal files have done to the settings."""
+
+    files: Sequence[PersonalFile] = ()
+    variables: Collection[str] = ()  # of `env`
+    isolations: Mapping[str, str] = {}  # each that a file chooses, with the file's name
+    unproving: Mapping[str, str] = {}  # each key that the hook ignores, with the file's name
+
+
+class NeededPath(NamedTuple):
+    path: str
+    where: str  # the file and the key
+
+
+class Layers(NamedTuple):
+    settings: Settings
+    configured: Settings  # those of the hook, and of a proof
+    personal: Personal
+    is_shared: bool  # the project has settings
+    needed: Sequence[NeededPath]  # `gate setup` may make these, so only a run checks them
+
+
+class _Layer(NamedTuple):
+    table: Table
+    base: Path  # of its paths
+    file: PersonalFile | None = None
+
+
+def load_settings(project: Project) -> Settings:
+    return load_layers(project).settings
+
+
+def load_layers(project: Project, folder: Path | None = None, without: Collection[str] = ()) -> Layers:
+    """The project's file is read from `folder`, if that is a commit's copy of the root.
+
+    `without` names personal variables that `configured` is not to have. Raises UsageError.
+    """
+    shared, files = project_table(folder or project.root), personal_files(project)
+    layers = [_personal_layer(file) for file in files]
+    if shared:
+        layers.insert(sum(not file.is_local for file in files), _Layer(shared, project.root))
+    settings = configured = Settings()
+    isolations, unproving = dict[str, str](), dict[str, str]()
+    variables, needed = set[str](), list[NeededPath]()
+    for layer in layers:
+        before, settings = settings, _laid(settings, layer, layer.table.keys)
+        needed = [each for each in needed if each.path in _paths(settings)] + _needed(layer, before, settings)
+        keys = {key.replace("_", "-"): value for key, value in layer.table.keys.items()}
+        if layer.file is None:
+            variables -= keys.get("env", {}).keys()
+        else:
+            kept = _for_a_proof(keys, configured, shared is not None, without)
+            unproving |= {key: layer.file.name for key in keys if kept.get(key) != keys[key]}
+            variables |= kept.get("env", {}).keys()
+            if "isolation" in keys:
+                isolations[settings.isolation] = layer.file.name
+            keys = kept
+        configured = _laid(configured, layer, keys) if files else settings
+    _check_register(project, shared)
+    personal = Personal(files, variables, isolations, unproving)
+    return Layers(settings, configured, personal, shared is not None, needed)
+
+
+def _personal_layer(file: PersonalFile) -> _Layer:
+    table = own_table(file.path, file.content)
+    for key in table.keys.keys() & {"allow-egress", "allow_egress"}:
+        if not file.is_local:
+            raise UsageError(
+                f"{table.where(key)}: a file for all your projects may not grant egress; "
+                "put the grant in the project's settings, or in its gate.local.toml"
+            )
+    return _Layer(table, file.path.parent, file)
+
+
+def _laid(settings: Settings, layer: _Layer, keys: Mapping[str, object]) -> Settings:
+    locate = locator(layer.base)
+    settings = checked_layer(settings, keys, layer.table.where, locate)
+    if layer.file and "register" in keys:
+        return settings._replace(register=locate(settings.register))
+    return settings
+
+
+def _for_a_proof(
+    keys: Mapping[str, Any], below: Settings, is_shared: bool, without: Collection[str]
+) -> dict[str, Any]:
+    """A personal variable steers a runner no more than the caller's may, and replaces none that does."""
+    kept = {key: value for key, value in keys.items() if key in FITS_A_MACHINE or not is_shared}
+    if "env" in kept:
+        left_out = set(without)
+        if is_shared:
+            given = {name: str(value) for name, value in kept["env"].items()}
+            left_out |= {name for name, sifted in sift(given).items() if sifted.dropped}
+            left_out |= sift(dict(below.env)).keys()
+        kept["env"] = {name: value for name, value in kept["env"].items() if name not in left_out}
+    return kept
+
+
+def _paths(settings: Settings) -> dict[str, str]:
+    """Each that the settings name, with its key."""
+    paths = {str(value): f"env.{name}" for name, value in settings.env if isinstance(value, PathValue)}
+    paths |= {os.path.expanduser(f"~/{name}"): "home-files" for name in settings.home_files}
+    paths |= dict.fromkeys(settings.expose, "expose") | dict.fromkeys(settings.writable, "writable")
+    return paths | {os.path.dirname(settings.register): "register"}
+
+
+def _needed(layer: _Layer, before: Settings, after: Settings) -> list[NeededPath]:
+    """The project's own openings are for every machine, and may be missing on this one."""
+    known = {"", *_paths(before)}
+    return [
+        NeededPath(os.path.join(layer.base, path), layer.table.where(key))
+        for path, key in _paths(after).items()
+        if path not in known and (layer.file or key not in ("expose", "writable"))
+    ]
+
+
+def _check_register(project: Project, shared: Table | None) -> None:
+    if shared and (path := shared.keys.get("register")):
+        is_inside = Path(os.path.abspath(project.root / path)).is_relative_to(project.tree)
+        if path.startswith(("/", "~")) or not is_inside:
+            raise UsageError(
+                f"{shared.where('register')}: {path} is not a path from the project's root to a file of "
+                "the repository; a register of your own goes in gate.local.toml"
+            )
