@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 from hermetic_gate.model.destinations import Destination
 from hermetic_gate.model.owners import SESSION, Owner
 from hermetic_gate.model.rules import Grant
-from hermetic_gate.model.selectors import PROGRAM, Index
+from hermetic_gate.model.selectors import PROGRAM, Index, Marked
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Category
 
@@ -63,9 +63,10 @@ class Policy:
         rules = (*settings.allow_egress, *settings.blackhole, *settings.tolerate)
         self.has_rules = bool(rules)
         self.names_programs = any(str(rule).startswith(PROGRAM) for rule in rules)
-        self._grants = Index(settings.allow_egress, lambda rule: rule.selector)
-        self._black_holes = Index(settings.blackhole, lambda rule: rule.selector)
-        self._tolerations = Index(settings.tolerate, lambda rule: rule.selector)
+        self.markers = Marked()
+        self._grants = Index(settings.allow_egress, lambda rule: rule.selector, self.markers)
+        self._black_holes = Index(settings.blackhole, lambda rule: rule.selector, self.markers)
+        self._tolerations = Index(settings.tolerate, lambda rule: rule.selector, self.markers)
         self._program_grants = [rule for rule in settings.allow_egress if rule.selector.startswith(PROGRAM)]
 
     def grant(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> Grant | None:

@@ -26,8 +26,8 @@ def review(
     rules += [(f"the black hole {rule}", rule.selector) for rule in settings.blackhole]
     rules += [(f"the toleration {rule}", rule.selector) for rule in settings.tolerate]
     chosen = {selector for _, selector in rules}
-    picked = _picked_by({*chosen, *(selectors.split_id(each)[0] for each in chosen)}, known)
-    picked_that_ran = _picked_by(chosen, ran)
+    picked = _picked_by({*chosen, *(selectors.split_id(each)[0] for each in chosen)}, known, policy.markers)
+    picked_that_ran = _picked_by(chosen, ran, policy.markers)
     words_in = functools.cache(lambda file: set(re.findall(r"\w+", source_of(file))))
     idle, guesses = [], 0
     for rule, selector in rules:
@@ -35,6 +35,8 @@ def review(
             continue
         if picked[selector]:
             yield from _review_bare_name(rule, selector, picked[selector])
+        elif selectors.is_marker(selector):
+            yield Notice(f"{rule} picks nothing in this run{about_marker(selector, policy.markers.names)}")
         elif not picked[selectors.split_id(selector)[0]] and _is_in_source(selector, words_in):
             idle.append(rule)
         else:
@@ -70,8 +72,20 @@ def nearest_owner(selector: str, known: Collection[str]) -> str | None:
     return nearest(selector, likely[:_MOST_COMPARED])
 
 
-def _picked_by(chosen: Collection[str], owners: Iterable[str]) -> dict[str, list[str]]:
-    index = selectors.Index(chosen, str)
+def about_marker(selector: str, names: Collection[str]) -> str:
+    """To follow the news that it picks nothing."""
+    if selectors.picks(selector, None, markers=names):
+        return ", which has no test with that marker"
+    guess = nearest(selector.removeprefix(selectors.MARKER), names)
+    return (
+        f"; the nearest match is {selectors.MARKER}{guess}" if guess else "; only pytest's tests have markers"
+    )
+
+
+def _picked_by(
+    chosen: Collection[str], owners: Iterable[str], markers: selectors.Marked
+) -> dict[str, list[str]]:
+    index = selectors.Index(chosen, str, markers)
     picked: dict[str, list[str]] = {selector: [] for selector in chosen}
     for owner in owners:
         for selector in index.picking(owner):

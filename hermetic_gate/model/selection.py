@@ -26,9 +26,10 @@ class Selection:
         self.order = order or Order()
         self.listed: set[str] = set()  # every test that a runner listed, whether or not it runs here
         self.aliases: dict[str, str] = {}  # the other id under which the register may have a test
+        self.markers = selectors.Marked()
         self._ledger = ledger
         self._shard = values.shard_numbers(shard)
-        self._only = None if only is None else selectors.Index(only, str)
+        self._only = None if only is None else selectors.Index(only, str, self.markers)
         self._quarantined = selectors.Index(quarantined, str)
         self._traits: dict[int, tuple[str, frozenset[str]]] = {}  # of each session, with its runner
         self.begin_round(None, retries_left=0)

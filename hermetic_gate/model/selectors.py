@@ -1,16 +1,19 @@
-"""Selectors, which pick owners: tests, `fixture:NAME`, `collection` and `session`, or `program:NAME`."""
+"""Selectors, which pick owners: tests, `fixture:NAME`, `collection`, `session`, `program:NAME`, `marker:NAME`."""
 
 import functools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
+
+from hermetic_gate.model.errors import UsageError
 
 T = TypeVar("T")
 
 EVERYTHING = "*"
 PROGRAM = "program:"
 FIXTURE = "fixture:"
+MARKER = "marker:"
 
 _BARE_WITH_PARAMETERS = re.compile(r"[^/:\[]+(?=\[(.*\]\**)?\Z)", re.DOTALL)
 _GO_SUBTEST = re.compile(r"[^:]*::(Test|Example|Fuzz|Benchmark)\w*/\S*")
@@ -21,9 +24,38 @@ _KNOWN_START = re.compile(r"(?<![\w*])\w+\*?")  # a word of a selector, or the s
 def parse(text: str) -> str:
     """The selector in its plain spelling. Raises ValueError."""
     selector = text.strip().removeprefix("./")
-    if selector in ("", PROGRAM, FIXTURE):
+    if selector in ("", PROGRAM, FIXTURE, MARKER):
         raise ValueError("the selector is empty; it could be a node id, a test's name, a file, a folder or *")
+    if is_marker(selector) and not re.fullmatch(r"[\w.*-]+", selector.removeprefix(MARKER)):
+        raise ValueError(f"{MARKER} takes the name of one marker, as in marker:network, and no expression")
     return selector
+
+
+def is_marker(selector: str) -> bool:
+    """`marker::TestIt` is a test of a package of that name."""
+    return selector.startswith(MARKER) and "::" not in selector
+
+
+def markers_unknown(selector: str) -> UsageError:
+    return UsageError(
+        f"{selector}: the register and stored runs do not know a test's markers; "
+        "name the tests, their file or their folder instead"
+    )
+
+
+class Marked:
+    """The markers of the tests that pytest has collected so far. They are asked for only if a selector names one."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()  # also those that are only declared, or whose tests were deselected
+        self.of_test: dict[str, set[str]] = {}
+
+    def learn(self, collected: Iterable[str], tests_of: Mapping[str, Iterable[str]]) -> None:
+        self.names.update(tests_of)
+        self.of_test |= {test: set() for test in collected}  # an earlier session may have given it others
+        for name, tests in tests_of.items():
+            for test in tests:
+                self.of_test.setdefault(test, set()).add(name)
 
 
 def split_rule(text: str) -> tuple[str, str] | None:
@@ -66,12 +98,21 @@ def is_go_subtest(test_id: str) -> bool:
     return _GO_SUBTEST.fullmatch(test_id) is not None
 
 
-def picks(selector: str, owner: str | None, programs: Sequence[str] = ()) -> bool:
-    """`programs` are the names of the process and of its parents."""
+def picks(
+    selector: str, owner: str | None, programs: Sequence[str] = (), markers: Collection[str] | None = None
+) -> bool:
+    """`programs` are the names of the process and of its parents, and `markers` the owner's.
+
+    Raises UsageError for `marker:NAME` if those are not known.
+    """
     if selector in (EVERYTHING, owner):
         return True
     if selector.startswith(PROGRAM):
         return any(map(_pattern(selector.removeprefix(PROGRAM), r"\Z"), programs))
+    if is_marker(selector):
+        if markers is None:
+            raise markers_unknown(selector)
+        return any(map(_pattern(selector.removeprefix(MARKER), r"\Z"), markers))
     return owner is not None and _matcher(selector)(owner)
 
 
@@ -89,10 +130,20 @@ class Index(Generic[T]):
     An item is filed under the rarest word of its selector, since whatever it picks has that word too.
     """
 
-    def __init__(self, items: Iterable[T], selector_of: Callable[[T], str]) -> None:
+    def __init__(
+        self, items: Iterable[T], selector_of: Callable[[T], str], marked: Marked | None = None
+    ) -> None:
+        """Without `marked`, raises UsageError for a selector that names a marker."""
         self._items = [(selector_of(item), item) for item in items]
+        of_markers = [selector for selector, _ in self._items if is_marker(selector)]
+        if of_markers and marked is None:
+            raise markers_unknown(of_markers[0])
+        self._marked = marked or Marked()
         self._filed: dict[str, list[int]] = {}
-        words = [[] if each.startswith(PROGRAM) else _KNOWN_START.findall(each) for each, _ in self._items]
+        words = [
+            [] if each.startswith((PROGRAM, MARKER)) else _KNOWN_START.findall(each)
+            for each, _ in self._items
+        ]
         frequency = Counter(word for each in words for word in each)
         for place, each in enumerate(words):
             self._filed.setdefault(min(reversed(each), key=frequency.__getitem__, default=""), []).append(
@@ -111,7 +162,12 @@ class Index(Generic[T]):
         starts = {f"{word[:length]}*" for word in words for length in self._start_lengths}
         places = sorted(place for key in ("", *words, *starts) for place in self._filed.get(key, ()))
         near = (self._items[place] for place in places)
-        return [item for selector, item in near if any(picks(selector, owner, programs) for owner in owners)]
+        markers = self._marked.of_test
+        return [
+            item
+            for selector, item in near
+            if any(picks(selector, owner, programs, markers.get(owner, ())) for owner in owners)
+        ]
 
 
 @functools.lru_cache(maxsize=8192)

@@ -39,6 +39,7 @@ class Collection:
             int, tuple[pytest.Item, str]
         ] = {}  # the item is kept, so that its id() stays its own
         self._deselected = 0
+        self._markers_deselected: set[str] = set()
         self._errors: dict[str, str] = {}
         self._missing: dict[str, str | None] = {}
 
@@ -51,6 +52,9 @@ class Collection:
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self._deselected += len(items)
+        if self._link.terms.lists_markers:
+            nodes = (item for item in items if isinstance(item, pytest.Item))  # plugins pass stand-ins too
+            self._markers_deselected.update(mark.name for item in nodes for mark in item.iter_markers())
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -60,6 +64,8 @@ class Collection:
         marks = {self.id_of(item): found for item in session.items if (found := self._marks(item))}
         most_failures = getattr(session.config.option, "maxfail", 0) or 0
         collected = messages.Collected(ids, self._deselected, marks, most_failures)
+        if self._link.terms.lists_markers:
+            collected = collected._replace(markers=self._tests_by_marker(session))
         instructions = self._link.ask(collected, messages.Instructions)
         self._errors |= instructions.errors
         for item in session.items:
@@ -76,6 +82,17 @@ class Collection:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self._errors and (error := self._errors.get(self.id_of(item))):
             pytest.fail(error, pytrace=False)
+
+    def _tests_by_marker(self, session: pytest.Session) -> dict[str, list[str]]:
+        """A marker that no selected test has is there too, so that gate does not take its name for a typo."""
+        declared = (
+            line.partition(":")[0].partition("(")[0].strip() for line in session.config.getini("markers")
+        )
+        found: dict[str, list[str]] = {name: [] for name in (*declared, *self._markers_deselected)}
+        for item in session.items:
+            for mark in item.iter_markers():
+                found.setdefault(mark.name, []).append(self.id_of(item))
+        return found
 
     def _marks(self, item: pytest.Item) -> dict[str, list[Any]]:
         """For each marker, its arguments: the nearest first."""

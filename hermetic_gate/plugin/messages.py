@@ -70,6 +70,7 @@ class Collected(NamedTuple):
     marks: dict[str, dict[str, list[Any]]]  # for each test and marker, the arguments
     most_failures: int
     aliases: dict[str, str] = {}  # the id that a JUnit file gives each, if that is another
+    markers: dict[str, list[str]] = {}  # the tests that have each, if gate has asked
 
 
 class TestStarted(NamedTuple):
@@ -202,6 +203,7 @@ class Welcome(NamedTuple):
     in_order: bool = False  # gate gives the order of the tests
     files: list[str] | None = None  # the only ones to collect
     inspects: bool = False
+    lists_markers: bool = False  # a selector names one
     hash_seed: str = ""  # which gate has picked for this process
 
 

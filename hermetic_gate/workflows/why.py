@@ -48,9 +48,9 @@ def recent_runs(root: Path) -> Iterator[Result]:
 
 
 def failures_in(result: Result, selector: str) -> list[str]:
-    return [
-        test.id for test in result.tests if seen_in(test) == "failed" and selectors.picks(selector, test.id)
-    ]
+    """A stored run has no markers, so any of its failures may be the one that a marker means."""
+    failed = [test.id for test in result.tests if seen_in(test) == "failed"]
+    return failed if selectors.is_marker(selector) else selectors.picked(selector, failed)
 
 
 def why(job: Job, selector: str, stored: Result | None, terms: Terms) -> int:
@@ -62,6 +62,9 @@ def why(job: Job, selector: str, stored: Result | None, terms: Terms) -> int:
         try:
             test, sequence = _find_test(trials, selector, stored)
             investigation = Investigation(bench, test)
+            if stored and selectors.is_marker(selector) and not failures_in(stored, test):
+                investigation.remarks.append(f"It did not fail in run {stored.run.id}.")
+                stored = None
             _investigate(investigation, bench, sequence, stored)
         except OutOfBudget:
             status = EXIT_UNCONFIRMED
@@ -91,7 +94,10 @@ def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tup
     (result,) = trials.run([trials.job._replace(only=[selector])])
     sessions = result.ledger.sessions.values()
     known = list(dict.fromkeys(name for session in sessions for name in (*session.listed, *session.attempts)))
-    picked = [selector] if selector in known else selectors.picked(selector, known)
+    if selectors.is_marker(selector):
+        picked = _chosen_by_marker(selector, result)
+    else:
+        picked = [selector] if selector in known else selectors.picked(selector, known)
     picked = [name for name in picked if top_level(name) == name] or picked
     failed = set(failures_in(result, selector)).union(failures_in(stored, selector) if stored else ())
     if len(picked) > 1 and len(failed.intersection(picked)) == 1:
@@ -105,6 +111,16 @@ def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tup
     if seen_in(result_of(test, result)) == "passed" or stored:
         trials.learn_durations(*filter(None, (result, stored)))
     return test, list(session.listed) if session else []
+
+
+def _chosen_by_marker(selector: str, trial: Result) -> list[str]:
+    """What pytest was left to run. Another runner may have run all its tests, and has no markers."""
+    of_pytest = [each for each in trial.ledger.sessions.values() if each.runner == "pytest"]
+    chosen = sorted({test for session in of_pytest for test in session.collected or ()})
+    if not chosen and not any(test.outcome == "error" for test in trial.tests):
+        said = (notice.text for notice in trial.ledger.notices if notice.text.startswith(selector))
+        raise UsageError(plain(next(said, f"{selector} picks nothing: no pytest has listed its tests")))
+    return chosen
 
 
 def _why_no_test(selector: str, picked: Sequence[str], known: Sequence[str], result: Result) -> str:

@@ -15,6 +15,8 @@ from hermetic_gate.adapters.python.wire import Connection
 from hermetic_gate.adapters.python.workers import Worker
 from hermetic_gate.model import events
 from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.review import about_marker
+from hermetic_gate.model.selectors import is_marker, picks
 from hermetic_gate.plugin import messages
 
 _NAME = "pytest"
@@ -69,6 +71,27 @@ class PytestAdapter(PythonAdapter):
 
     def _limit_of(self, test_id: str) -> float | None:
         return self._markers.limits.get(test_id)
+
+    def _wants_markers(self) -> bool:
+        settings = self.job.settings
+        of_rules = [rule.selector for rule in (*settings.allow_egress, *settings.blackhole)]
+        of_rules += [rule.selector for rule in settings.tolerate]
+        return any(map(is_marker, [*of_rules, *(self.job.only or ())]))
+
+    def _instruct(self, worker: Worker, collected: messages.Collected) -> None:
+        if collected.markers:
+            self.tap.policy.markers.learn(collected.ids, collected.markers)
+            self.tap.selection.markers.learn(collected.ids, collected.markers)
+            self._review_choice()
+        super()._instruct(worker, collected)
+
+    def _review_choice(self) -> None:
+        """A trial's result has no markers, so it says itself what became of one that was to choose its tests."""
+        markers = self.tap.selection.markers
+        for selector in filter(is_marker, self.job.only or ()):
+            if not any(picks(selector, None, markers=names) for names in markers.of_test.values()):
+                text = f"{selector} picks nothing in this run{about_marker(selector, markers.names)}"
+                self.tap.record(events.Notice(text))
 
     def _instructions(self, collected: messages.Collected, omit: list[str]) -> messages.Instructions:
         for test_id, marks in collected.marks.items():

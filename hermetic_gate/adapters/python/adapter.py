@@ -168,12 +168,16 @@ class PythonAdapter(Adapter):
                 in_order=tap.selection.order.is_set,
                 files=tap.selection.order.files,
                 inspects=self.job.inspects,
+                lists_markers=self._wants_markers(),
                 hash_seed=next((each.part for each in tap.additions if each.name == "PYTHONHASHSEED"), ""),
             )
         )
 
     def _meet_owner(self, worker: Worker, tag: int, name: str) -> None:
         """The worker is about to work for it, perhaps not for the first time."""
+
+    def _wants_markers(self) -> bool:
+        return False
 
     def _limit_of(self, test_id: str) -> float | None:
         """If it is not the worker's."""
