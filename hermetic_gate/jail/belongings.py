@@ -16,7 +16,7 @@ from hermetic_gate.project.git import GitFailed, git_paths
 # They name what the jail has its own of, or are conditions of another kind.
 _NO_USE_INSIDE = re.compile(
     r"HOME|TZ|LANG|LANGUAGE|LC_\w+|TMPDIR|TMP|TEMP|TEMPDIR|XDG_RUNTIME_DIR"
-    r"|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|CONFIG\w*|ASKPASS|TERMINAL_PROMPT)|SSH_ASKPASS"
+    r"|GIT_(DIR|WORK_TREE|INDEX_FILE|PREFIX|CONFIG\w*|ASKPASS|TERMINAL_PROMPT)|SSH_ASKPASS|GATE_GIT_CONFIG"
 )
 _OPENS_A_VAULT = re.compile(r"(SSH|GPG|DBUS)_\w+|GNUPGHOME|KUBECONFIG|NETRC|PGPASSFILE|KRB5CCNAME|XAUTHORITY")
 _GIT_CREDENTIALS = ("credential.", "http.", "url.", "sendemail.", "imap.")

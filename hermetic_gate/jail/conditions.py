@@ -4,17 +4,18 @@ import locale
 import os
 import re
 import resource
-import shutil
 import zoneinfo
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hermetic_gate.jail import belongings, environment, host
+from hermetic_gate.jail.home import ScratchHome
 from hermetic_gate.jail.limits import FILE_LIMIT, Limits
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.view import File
 from hermetic_gate.model.conditions import HOST, JAIL, NONE, Condition, terminal_size, value_of
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.home import plain_git_key
 from hermetic_gate.project.layout import Project
 
 _POSIX_ZONE = r"([A-Za-z]{3,}|<[^>]+>)[+-]?\d.*"
@@ -47,13 +48,16 @@ def check_possible(conditions: Sequence[Condition]) -> None:
 
 
 def under_conditions(
-    plan: Plan, conditions: Sequence[Condition], project: Project, caller: Mapping[str, str]
+    plan: Plan,
+    conditions: Sequence[Condition],
+    project: Project,
+    caller: Mapping[str, str],
+    home: ScratchHome,
 ) -> Plan:
     """Raises UsageError."""
     before = dict(plan.environ)
     _set_variables(plan.environ, conditions, caller)
-    _set_git(plan.scratch.home / ".config/git/config", _named(conditions, "git-config"))
-    _set_files(plan, project, _named(conditions, "file"))
+    _set_files(plan, project, _named(conditions, "file"), home)
 
     umask, cpus, open_files = (value_of(conditions, kind) for kind in ("umask", "cpus", "open-files"))
     limits = Limits(
@@ -70,7 +74,7 @@ def under_conditions(
 def locate(spelled: str, project: Project) -> Path:
     """The path of a `file` condition."""
     if spelled.startswith("~/"):
-        return host.real_homes()[0] / spelled[2:]
+        return Path(os.path.normpath(host.real_homes()[0] / spelled[2:]))
     return Path(os.path.normpath(project.root / spelled))
 
 
@@ -141,15 +145,18 @@ def _moved_home(value: str, scratch_home: str) -> str:
     return value if relative is None else os.path.join(scratch_home, relative)
 
 
-def _set_git(file: Path, conditions: Sequence[Condition]) -> None:
-    """In the file of lowest rank, so that a test's own settings still win."""
+def git_keys_under(
+    conditions: Sequence[Condition], configured: Mapping[str, list[str]]
+) -> dict[str, list[str]]:
+    """`host` leaves the keys of the `git-config` setting as they are. Raises UsageError."""
+    conditions = _named(conditions, "git-config")
     hosts = belongings.git_settings() if any(each.puts_back for each in conditions) else {}
     harmless = belongings.sort_git_settings(hosts).harmless
-    chosen: dict[str, list[str]] = {}
+    chosen = dict(configured)
     for condition in conditions:
-        key = _git_key(condition.name)
+        key = plain_git_key(condition.name)
         if condition.value == HOST:
-            chosen |= {each: hosts[each] for each in harmless}
+            chosen |= {each: hosts[each] for each in harmless if each not in configured}
         elif condition.is_removal:
             chosen.pop(key, None)
         elif not condition.puts_back:
@@ -159,26 +166,12 @@ def _set_git(file: Path, conditions: Sequence[Condition]) -> None:
         else:
             reason = "it may hold a credential" if key in hosts else "your Git has no such setting"
             raise UsageError(f"the condition {condition} cannot be had: {reason}")
-    with file.open("ab") as config:
-        for key, given in chosen.items():
-            section, *middle, name = key.split(".")
-            heading = f"{section} {_git_quoted('.'.join(middle))}" if middle else section
-            config.writelines(os.fsencode(f"[{heading}]\n\t{name} = {_git_quoted(each)}\n") for each in given)
+    return chosen
 
 
-def _git_key(key: str) -> str:
-    """Only the middle of a key has a case."""
-    parts = key.split(".")
-    parts[0], parts[-1] = parts[0].lower(), parts[-1].lower()
-    return ".".join(parts)
-
-
-def _git_quoted(text: str) -> str:
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return f'"{escaped}"'
-
-
-def _set_files(plan: Plan, project: Project, conditions: Sequence[Condition]) -> None:
+def _set_files(
+    plan: Plan, project: Project, conditions: Sequence[Condition], scratch_home: ScratchHome
+) -> None:
     home = host.real_homes()[0]
     wanted: dict[Path, bool] = {}  # whether each is to be there
     for condition in conditions:
@@ -204,20 +197,19 @@ def _set_files(plan: Plan, project: Project, conditions: Sequence[Condition]) ->
             wanted |= {file: True for file in files if not belongings.is_secret_file(file, home)}
     for path, is_there in wanted.items():
         if is_there:
-            _put_back(plan, path, home)
-        elif os.path.lexists(plan.view.on_host(str(path))) and not plan.view.hides(path):
+            _put_back(plan, path, home, scratch_home)
+            continue
+        if path.is_relative_to(home) and path != home:
+            scratch_home.remove(path.relative_to(home))
+        if os.path.lexists(plan.view.on_host(str(path))) and not plan.view.hides(path):
             if plan.isolation != "namespaces":
                 raise UsageError(f"--isolation {plan.isolation} has no mounts to take {path} away with")
             plan.view.take_away(path, project.tree)
 
 
-def _put_back(plan: Plan, file: Path, home: Path) -> None:
+def _put_back(plan: Plan, file: Path, home: Path, scratch_home: ScratchHome) -> None:
     """A file of the home is copied, so that a test may change it."""
     if file.is_relative_to(home):
-        copy = plan.scratch.home / file.relative_to(home)
-        # Through the link of a toolchain, the copy would land in the real home.
-        if Path(os.path.realpath(copy)).is_relative_to(plan.scratch.home):
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(file, copy)
+        scratch_home.copy(file.relative_to(home))
     if not file.is_relative_to(home) or file.parent in plan.cwd.parents:
         plan.view.reveal(file)

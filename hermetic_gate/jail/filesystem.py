@@ -10,6 +10,7 @@ from hermetic_gate.jail.toolchains import Toolchains
 from hermetic_gate.jail.toolchains.credentials import VAULTS
 from hermetic_gate.jail.view import Bind, Kernel, Overlay, Private, View
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.values import PathValue
 from hermetic_gate.project.layout import Project
 
 GATE_FOLDER = Path("/run/gate")
@@ -61,7 +62,7 @@ def show_toolchains(view: View, toolchains: Toolchains) -> None:
 
 def finish(view: View, settings: Settings, openings: Openings) -> None:
     """What the user opened beats every default. The host's sockets stay hidden even there."""
-    for path in map(Path, settings.expose):
+    for path in map(Path, (*settings.expose, *_named_by_variables(view, settings))):
         if os.path.exists(path):
             mount = view.mount_over(real := view.follow(path))
             if isinstance(mount, Overlay):
@@ -81,6 +82,16 @@ def finish(view: View, settings: Settings, openings: Openings) -> None:
         view.rebuild(Path("/etc"), os.listdir("/etc"))
     for file in own_files:
         view.add(file)
+
+
+def _named_by_variables(view: View, settings: Settings) -> list[str]:
+    """The paths of `env`. A variable opens neither a whole home nor a whole private folder."""
+    paths = [value for _, value in settings.env if isinstance(value, PathValue)]
+    if not paths:
+        return []
+    whole = {str(mount.target) for mount in view.mounts() if isinstance(mount, Private)}
+    whole.update(map(os.path.realpath, host.real_homes()))
+    return [path for path in paths if os.path.realpath(path) not in whole]
 
 
 def _hide_dot_entries(view: View, spelled: Path, project: Project, settings: Settings) -> None:

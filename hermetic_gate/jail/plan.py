@@ -1,21 +1,24 @@
 """From settings to a plan: everything about a jail, decided before any namespace exists."""
 
+import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.jail import editables, environment, filesystem, host
-from hermetic_gate.jail.home import furnish_home
+from hermetic_gate.jail.home import ScratchHome, check_home_files
 from hermetic_gate.jail.limits import Limits
 from hermetic_gate.jail.openings import Openings, plan_openings
 from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.toolchains import Toolchains, find_toolchains
 from hermetic_gate.jail.view import Bind, Checkout, Mount, View
+from hermetic_gate.model.home import plain_git_key
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Isolation
+from hermetic_gate.plugin.git_defaults import KEYS_VARIABLE, spell_git_keys
 from hermetic_gate.project.layout import Project
 
 GUARANTEES = {
@@ -24,6 +27,7 @@ GUARANTEES = {
     "processes": "a process could outlive the run",
 }
 PROPERTIES_FILE = "properties.jsonl"  # in gate's own folder
+_GIT_KEYS_FILE = "git-config"  # there too
 _PROPERTIES_VARIABLE = "ANTITHESIS_SDK_LOCAL_OUTPUT"
 
 
@@ -85,10 +89,15 @@ def prepare(
         view.replace_tree(project.tree, checkout.mounts)
     # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
     links = {name: target for name, target in toolchains.home_links.items() if target != home / name}
-    try:
-        furnish_home(scratch.home, project.tree, links)
-    except OSError as error:
-        raise scratch.refusal(error) from None
+    scratch_home = ScratchHome(scratch.home, functools.partial(_is_read_only, view if jailed else None))
+    git_keys = {plain_git_key(key): [value] for key, value in settings.git_config}
+    check_home_files(settings.home_files, "home-files")
+    with _filling(scratch):
+        scratch_home.link(links)
+        for name in settings.home_files:
+            scratch_home.copy(name)
+        if git_keys:  # for the homes that the fixtures make
+            (scratch.gate / _GIT_KEYS_FILE).write_bytes(spell_git_keys(git_keys))
 
     environ = environment.build_environment(caller, settings, home, toolchains.variables)
     named = environment.named_variables(caller, settings)
@@ -104,12 +113,14 @@ def prepare(
         _take_code_from(checkout, project.tree, toolchains, view if jailed else None, environ)
     if settings.seed is not None and "PYTHONHASHSEED" not in named:
         environ["PYTHONHASHSEED"] = str(settings.seed % (1 << 32))
-    sdk = {_PROPERTIES_VARIABLE: str(gate_folder / PROPERTIES_FILE)} if settings.properties else {}
-    own = environment.set_by_gate(toolchains.variables | sdk)
+    files = {_PROPERTIES_VARIABLE: str(gate_folder / PROPERTIES_FILE)} if settings.properties else {}
+    if git_keys:
+        files[KEYS_VARIABLE] = str(gate_folder / _GIT_KEYS_FILE)
+    own = environment.set_by_gate(toolchains.variables | files)
     plan = Plan(
         settings.command,
         project.cwd,
-        environ | sdk,
+        environ | files,
         settings.isolation,
         view,
         scratch,
@@ -120,13 +131,30 @@ def prepare(
     )
     for mount in mounts:
         view.add(mount)
-    if settings.conditions:
-        from hermetic_gate.jail.conditions import under_conditions  # late: it imports this module
+    with _filling(scratch):
+        if settings.conditions:
+            from hermetic_gate.jail import conditions  # late: it imports this module
 
-        plan = under_conditions(plan, settings.conditions, project, caller)
+            plan = conditions.under_conditions(plan, settings.conditions, project, caller, scratch_home)
+            git_keys = conditions.git_keys_under(settings.conditions, git_keys)
+        scratch_home.configure_git(project.tree, git_keys)
     return (
         plan._replace(when_built=functools.partial(checkout.when_shown, project.tree)) if checkout else plan
     )
+
+
+@contextlib.contextmanager
+def _filling(scratch: Scratch) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise scratch.refusal(error) from None
+
+
+def _is_read_only(view: View | None, real: Path) -> bool:
+    if view is None:
+        return not os.access(real, os.W_OK)
+    return not (view.hides(real) or view.is_writable(real))
 
 
 def _take_code_from(

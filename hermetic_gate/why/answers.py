@@ -220,12 +220,30 @@ def _of_a_thing(found: Finding, switch: Switch) -> Finding:
             else "commit it, or make it in the test"
         )
         return found._replace(detail=f"fails {clause}", clause=clause, mend=mend)
-    setting = f"conditions.{found.kind} = [{json.dumps(condition.value, ensure_ascii=False)}]"
-    if found.kind == "env" and condition.puts_back:
-        setting = f"pass-env = [{json.dumps(name)}]"
+    setting, other_way = _supplying(condition)
     clause = f"without {thing} {name}" + (", which the jail leaves out" if condition.puts_back else "")
-    mend = f"supply it in the test, or in the settings: {setting}"
+    mend = f"supply it in the test{other_way}, or in the settings: {setting}"
     return found._replace(detail=f"fails {clause}; {setting} supplies it", clause=clause, mend=mend)
+
+
+def _supplying(condition: Condition) -> tuple[str, str]:
+    """The line of the settings, and a clause for another way. An answer never holds a value of the host's."""
+    kind, name = condition.kind, condition.name
+    as_it_is = f"conditions.{kind} = [{_quoted(condition.value)}]"
+    if kind == "env" and condition.puts_back:
+        return f"pass-env = [{_quoted(name)}]", ""
+    if kind == "git-config" and condition.puts_back:
+        return as_it_is, ", or give it one value for every machine in the `git-config` table"
+    if kind == "git-config":
+        return f"git-config = {{ {_quoted(name)} = {_quoted(condition.value.partition('=')[2])} }}", ""
+    if kind == "file" and name.startswith("~/"):
+        other_way = "" if "/" in name[2:] else ", or with `expose` if it is sought above the checkout"
+        return f"home-files = [{_quoted(name[2:])}]", other_way
+    return as_it_is, ""
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _of_the_clock(found: Finding, switch: Switch, today: datetime.date) -> Finding:

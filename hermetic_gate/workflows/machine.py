@@ -17,6 +17,7 @@ from hermetic_gate.job import Job
 from hermetic_gate.model import conditions
 from hermetic_gate.model.conditions import Condition, Kind
 from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.home import is_among, plain_git_key
 from hermetic_gate.project.git import GitFailed, git_paths
 from hermetic_gate.push.ignored import Listing, ignored_in, is_tools_own
 from hermetic_gate.why.variations import SEALED, VALUES, Machine
@@ -49,9 +50,17 @@ def survey(job: Job) -> Machine:
 
 
 def _what_the_host_has(job: Job, plan: Plan) -> tuple[tuple[Condition, ...], list[str]]:
-    """The conditions that put it back, and the credentials, which stay out."""
+    """The conditions that put it back, and the credentials, which stay out. Not what the settings supply."""
     home, caller = host.real_homes()[0], job.environ
-    files = belongings.home_files(home)
+    copied = job.settings.home_files
+    files = belongings.Sorted(
+        *(
+            [file for file in each if not is_among(os.path.relpath(file, home), copied)]
+            for each in belongings.home_files(home)
+        )
+    )
+    given = {plain_git_key(key) for key, _ in job.settings.git_config}
+    keys = {key: each for key, each in belongings.git_settings().items() if key not in given}
     above = [file for file in belongings.files_above(job.project.tree) if plan.view.hides(file)]
     harmless = [
         *map(Path, files.harmless),
@@ -59,7 +68,7 @@ def _what_the_host_has(job: Job, plan: Plan) -> tuple[tuple[Condition, ...], lis
     ]
     things: dict[Kind, belongings.Sorted] = {
         "env": belongings.removed_variables(caller, plan.environ),
-        "git-config": belongings.sort_git_settings(belongings.git_settings()),
+        "git-config": belongings.sort_git_settings(keys),
         "file": belongings.Sorted(
             [spell(file, job.project) for file in dict.fromkeys(harmless)],
             [spell(Path(file), job.project) for file in files.credentials],

@@ -118,6 +118,21 @@ def test_each_thing_of_the_host_that_a_test_needs_is_named_with_the_setting_that
     supplied = [each["mend"].partition("in the settings: ")[2] for each in answer["depends_on"]]
     project.write("gate.toml", "\n".join(['command = ["pytest", "-q"]', *supplied]))
     assert project.gate("run").status == 0
+    assert supplied[2] == 'home-files = [".config/pip/pip.conf"]'
+    assert "the `git-config` table" in answer["depends_on"][1]["mend"]
+
+
+@as_user
+def test_what_the_settings_supply_is_there_in_every_trial_and_is_not_blamed(project):
+    project.write(project.home / ".gitconfig", "[init]\ndefaultBranch = of-the-host")
+    for name in (".netrc", ".toolrc"):
+        project.write(project.home / name, "text")
+    project.write("gate.toml", 'home-files = [".netrc"]\ngit-config.init.defaultBranch = "trunk"')
+    script = "test $(git config init.defaultBranch) = trunk && cat ~/.netrc ~/.toolrc"
+    project.pytest(f"import os\ndef test_it(): assert not os.system('{script}')")
+    _, answer = ask(project, "why", "test_it")
+    assert named(answer) == [("file", "~/.toolrc")]
+    assert "file ~/.netrc" not in answer["not_tried"]
 
 
 @as_user

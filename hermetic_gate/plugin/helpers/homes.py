@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..git_defaults import GIT_VARIABLES, write_git_defaults
+from ..git_defaults import GIT_VARIABLES, KEYS_VARIABLE, write_git_defaults
 
 _LEADING_ELSEWHERE = ("GIT_", "SSH_", "XDG_", "GNUPGHOME")
 
@@ -35,12 +35,17 @@ class Home(os.PathLike):  # type: ignore[type-arg]
 
 @contextlib.contextmanager
 def scratch_home() -> Iterator[Home]:
-    """An empty HOME with gate's Git defaults, removed at the end. It does not change `os.environ`."""
+    """An empty HOME with the jail's Git settings, removed at the end. It does not change `os.environ`."""
     # Not under pytest's tmp_path, which is too long for the socket of an agent.
     folder = tempfile.TemporaryDirectory(prefix="home-")
     try:
-        write_git_defaults(Path(folder.name))
+        write_git_defaults(Path(folder.name), more=_keys_of_the_jail())
         yield Home(Path(folder.name))
     finally:
         with contextlib.suppress(OSError):  # a child may still be writing there
             folder.cleanup()
+
+
+def _keys_of_the_jail() -> bytes:
+    file = os.environ.get(KEYS_VARIABLE)
+    return Path(file).read_bytes() if file and os.path.isfile(file) else b""
