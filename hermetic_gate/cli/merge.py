@@ -39,7 +39,7 @@ def merge(runs: tuple[str, ...], results: str | None) -> int:
     parts = list({part.run.id: part for part in map(judge, map(load_run, folders))}.values())
     (start, _), *rest = merged_events(parts)
     assert isinstance(start, events.RunStarted)
-    changed = record(register, parts, load_register(register)).changed
+    changed = record(register, parts, load_register(register), is_asked_for=True).changed
     with contextlib.closing(Journal(root, results and os.path.abspath(results))) as journal:
         for event, at in [(start._replace(id=journal.id), 0), *rest]:
             journal.add(event, journal.began + at)

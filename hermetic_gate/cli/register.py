@@ -1,5 +1,6 @@
 """`gate register`"""
 
+import contextlib
 import datetime
 import json
 from collections.abc import Callable, Sequence
@@ -142,7 +143,7 @@ def update(run: str | None) -> None:
       gate register update downloaded-results/
     """
     file = register_here()
-    changed = record(file, [judge(load_run(find_run(file.root, run)))]).changed
+    changed = record(file, [judge(load_run(find_run(file.root, run)))], is_asked_for=True).changed
     said = describe(file, changed) if changed else f"the run has no news for {file.path.name}"
     say(f"gate: {plain(said)}")
 
@@ -219,7 +220,7 @@ def resolve(chosen: tuple[str, ...], cause: str | None, note: str) -> None:
 
 def _apply(decision: Decision, chosen: Sequence[str], is_wanted: Callable[[Entry], bool]) -> None:
     file = register_here()
-    latest = None if list(chosen) == [selectors.EVERYTHING] else _latest(file.root)
+    latest = _latest(file.root, chosen)
     changed = change_register(
         file, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest)
     )
@@ -251,11 +252,18 @@ def _parsed(chosen: Sequence[str]) -> list[str]:
         raise UsageError(str(error)) from None
 
 
-def _latest(root: Path) -> Result | None:
-    try:
-        return judge(load_run(find_run(root, None)))
-    except UsageError:
-        return None
+def _latest(root: Path, chosen: Sequence[str]) -> Result | None:
+    """Where only guarantees are named, the latest run that lacked any."""
+    folders = [root / ".gate" / "latest"]
+    names_guarantees = all(each.startswith("guarantee:") for each in chosen)
+    if names_guarantees:
+        folders += sorted((root / ".gate" / "runs").glob("*"), reverse=True)
+    for folder in folders:
+        with contextlib.suppress(UsageError):
+            ledger = load_run(folder)
+            if ledger.missing_guarantees or not names_guarantees:
+                return judge(ledger)
+    return None
 
 
 def _text(note: str) -> str:

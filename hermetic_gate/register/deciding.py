@@ -11,8 +11,24 @@ from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.review import nearest_owner
 from hermetic_gate.model.selectors import storable
 from hermetic_gate.model.verdict import Result
-from hermetic_gate.register.entries import FAILURE_CAUSES, FIXED, QUARANTINED, Entry, Index, excerpt
-from hermetic_gate.register.observations import evidence_row, is_of_one_reason, observations
+from hermetic_gate.register.entries import (
+    ACCEPTED,
+    FAILURE_CAUSES,
+    FIXED,
+    NOT_APPLICABLE,
+    OPEN,
+    QUARANTINED,
+    Entry,
+    Index,
+    excerpt,
+)
+from hermetic_gate.register.observations import (
+    evidence_row,
+    is_of_a_guarantee,
+    is_of_one_reason,
+    observations,
+    with_observations,
+)
 
 _NEVER_ACCEPTED = ("failed", "timed-out", "crashed", "not-run")  # a failure takes a quarantine
 
@@ -46,8 +62,26 @@ def decide(
     is_wanted: Callable[[Entry], bool],
     latest: Result | None,
 ) -> list[Entry]:
-    """A selector that picks no entry, but something in the latest run, gets an entry of its own."""
-    entries = list(entries)
+    """A selector that picks no entry, but something in the latest run, gets an entry of its own.
+
+    The guarantees that this run lacked are treated as if they were on record.
+    """
+    count = len(entries)
+    if latest and decision.disposition in (ACCEPTED, NOT_APPLICABLE):
+        lacking = filter(is_of_a_guarantee, observations(latest))
+        known, entries = entries, with_observations(entries, lacking, [latest], datetime.date.today())
+        entries[:count] = known
+    entries = _decided(list(entries), decision, chosen, is_wanted, latest)
+    return entries[:count] + [entry for entry in entries[count:] if entry.disposition != OPEN]
+
+
+def _decided(
+    entries: list[Entry],
+    decision: Decision,
+    chosen: Sequence[str],
+    is_wanted: Callable[[Entry], bool],
+    latest: Result | None,
+) -> list[Entry]:
     for selector in chosen:
         picked = [
             number for number, entry in enumerate(entries) if selectors.picks(selector, entry.verification)
@@ -58,7 +92,8 @@ def decide(
         for number in fitting:
             entries[number] = decision.on(entries[number])
         taken = {entry.key for entry in entries}
-        made = [] if fitting or decision.disposition == FIXED else _from_run(selector, decision, latest)
+        is_settled = fitting or decision.disposition == FIXED or selector == selectors.EVERYTHING
+        made = [] if is_settled else _from_run(selector, decision, latest)
         made = [
             entry
             for entry in made
@@ -113,6 +148,8 @@ def _why_not(
         other = "accept" if decision.disposition == QUARANTINED else "quarantine"
         advice = "run the tests" if entry.verification == RUN else f"use `gate register {other}`"
         return f"{entry.verification} ({entry.cause}) cannot be {decision.disposition}; {advice}"
+    if selector == RUN:
+        return f"a gap in the run as a whole cannot be {decision.disposition}; run the tests"
     if picked or selector == selectors.EVERYTHING:
         return "no entry of the register fits; `gate register list` shows them"
     if wider := Index(entries).picking(selector):

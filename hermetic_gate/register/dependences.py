@@ -6,16 +6,7 @@ from collections.abc import Sequence
 from hermetic_gate.model.selectors import storable
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.register import updating
-from hermetic_gate.register.entries import (
-    ACCEPTED,
-    FIXED,
-    NOT_APPLICABLE,
-    OPEN,
-    QUARANTINED,
-    Entry,
-    Index,
-    excerpt,
-)
+from hermetic_gate.register.entries import FIXED, OPEN, Entry, Index, excerpt
 from hermetic_gate.register.observations import FIRST_RECHECK
 from hermetic_gate.register.store import RegisterFile, change_register
 
@@ -25,9 +16,7 @@ _CAUSE: Cause = "depends-on"
 def is_covered(entries: Sequence[Entry], test: str, reason: str, machine: str) -> bool:
     today = datetime.date.today()
     return any(
-        entry.disposition in (ACCEPTED, NOT_APPLICABLE, QUARANTINED)
-        and entry.holds_on(machine)
-        and not entry.has_lapsed(today)
+        entry.excuses_on(machine) and not entry.has_lapsed(today)
         for entry in Index(entries).covering(test, _CAUSE, reason)
     )
 

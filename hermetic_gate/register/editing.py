@@ -3,11 +3,11 @@
 import bisect
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hermetic_gate.register import nodes, yaml_text
-from hermetic_gate.register.entries import Entry
+from hermetic_gate.register.entries import FIXED, Entry
 from hermetic_gate.register.nodes import Collection, Invalid, Node
 from hermetic_gate.register.reading import KEYS, VERSION, Document, read_document
 
@@ -80,6 +80,37 @@ def edit(document: Document, entries: Sequence[Entry]) -> str:
             if _holds(changed, entries) and _own_values(changed) == _own_values(document):
                 return changed.text
     raise RuntimeError("the changed register does not read back as it should, so it was not written")
+
+
+def clear(document: Document, is_cleared: Callable[[Entry], bool]) -> Document:
+    """Delete these entries, and keep their comments. One with a note or keys of the user's own is fixed instead."""
+    places, entries = [], list(document.entries)
+    for place, (node, entry) in enumerate(zip(document.nodes, document.entries, strict=True)):
+        if is_cleared(entry) and (entry.note or nodes.pairs(node, "an entry").keys() - KEYS):
+            entries[place] = entry._replace(disposition=FIXED, recheck=None)
+        elif is_cleared(entry):
+            places.append(place)
+    if entries != document.entries:
+        document = read_document(edit(document, entries))
+    if not places:
+        return document
+    staying = [entry for place, entry in enumerate(entries) if place not in places]
+    for lay_out in (_in_block_style, _rewritten):
+        with contextlib.suppress(Invalid):
+            changed = read_document(_without(lay_out(document, entries), places))
+            if _holds(changed, staying) and _own_values(changed) == _own_values(document):
+                return changed
+    raise RuntimeError("the cleared register does not read back as it should, so it was not written")
+
+
+def _without(document: Document, places: Sequence[int]) -> str:
+    source, splices = Source(document.text), []
+    for place in places:
+        item = nodes.placed(document.top["entries"][1], place)
+        dash = source.dash_of(item)
+        start, end = source.line_start(dash), source.line_end(item.end_mark.index)
+        splices.append(Splice(start, end, source.comments(start, end, dash - start)))
+    return source.spliced(splices)
 
 
 def _holds(document: Document, wanted: Sequence[Entry]) -> bool:

@@ -21,6 +21,7 @@ OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED = (
 )
 DISPOSITIONS = (OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED)
 LAPSING = (ACCEPTED, QUARANTINED)
+EXCUSING = (ACCEPTED, NOT_APPLICABLE, QUARANTINED)
 FAILURE_CAUSES: tuple[Cause, ...] = ("failed", "timed-out", "crashed", "flaky", "machine-dependent")
 
 
@@ -42,6 +43,9 @@ class Entry(NamedTuple):
 
     def holds_on(self, machine: str) -> bool:
         return not self.machines or machine.lower() in map(str.lower, self.machines)
+
+    def excuses_on(self, machine: str) -> bool:
+        return self.disposition in EXCUSING and self.holds_on(machine)
 
     def has_lapsed(self, today: datetime.date) -> bool:
         return self.disposition in LAPSING and self.recheck is not None and self.recheck <= today

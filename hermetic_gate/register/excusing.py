@@ -8,7 +8,7 @@ from hermetic_gate.model.ledger import Recorder
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result, judge
-from hermetic_gate.register.entries import ACCEPTED, NOT_APPLICABLE, OPEN, QUARANTINED, Entry, Index
+from hermetic_gate.register.entries import OPEN, QUARANTINED, Entry, Index
 
 
 def excuse(entries: Sequence[Entry], result: Result, record: Recorder, today: datetime.date) -> Result:
@@ -28,8 +28,7 @@ def _of_gaps(entries: Sequence[Entry], result: Result, today: datetime.date) -> 
     index, machine = Index(entries, [result]), result.run.machine_class
     for gap in result.unconfirmed:
         covering = index.covering(gap.id, gap.cause, gap.reason)
-        holding = [each for each in covering if each.disposition in (ACCEPTED, NOT_APPLICABLE, QUARANTINED)]
-        holding = [each for each in holding if each.holds_on(machine)]
+        holding = [each for each in covering if each.excuses_on(machine)]
         if holding:
             yield _disposed(gap.id, gap.cause, holding[0], holding[0].disposition, gap.reason)
         elif covering:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from hermetic_gate.model import selectors
-from hermetic_gate.model.gaps import RUN
+from hermetic_gate.model.gaps import RUN, Gap
 from hermetic_gate.model.masking import mask
 from hermetic_gate.model.selectors import storable
 from hermetic_gate.model.terms import Cause, Outcome
@@ -33,6 +33,7 @@ class Observation(NamedTuple):
     cause: Cause
     reason: str
     row: Mapping[str, str]  # its evidence
+    accepted: bool = False  # when the run ended, by the register or by something else
 
 
 def evidence_row(result: Result, outcome: str, seconds: float, text: str) -> dict[str, str]:
@@ -48,45 +49,53 @@ def evidence_row(result: Result, outcome: str, seconds: float, text: str) -> dic
 
 
 def observations(result: Result) -> Iterator[Observation]:
-    tests = {test.id: test for test in result.tests}
-    unreached = [gap for gap in result.unconfirmed if gap.cause in ("not-run", "interrupted")]
-    if unreached:
-        count = sum(gap.id != RUN for gap in unreached)
-        row = evidence_row(
-            result, "not-run", result.ledger.seconds, f"{count} tests not run: {unreached[0].reason}"
-        )
-        yield Observation(RUN, "not-run", unreached[0].reason, row)
-    for gap in result.unconfirmed:
-        test = tests.get(gap.id)
-        if gap.cause not in ("not-run", "interrupted"):
-            outcome, seconds = (test.outcome, test.seconds) if test else ("unconfirmed", 0.0)
-            row = evidence_row(result, outcome, seconds, (test and test.deciding.message) or gap.reason)
-            yield Observation(gap.id, gap.cause, gap.reason, row)
+    """What became of the run as a whole, and which tests it did not reach, says nothing about the tests."""
+    gaps = (gap for gap in result.unconfirmed if gap.id != RUN and gap.cause != "not-run")
+    yield from of_gaps(result, gaps)
     for test in result.failures:
         cause = _FAILURE_CAUSES.get(test.outcome, "failed")
         row = evidence_row(result, test.outcome, test.seconds, test.deciding.message)
         yield Observation(test.id, cause, test.deciding.message, row)
 
 
+def of_gaps(result: Result, gaps: Iterable[Gap]) -> Iterator[Observation]:
+    tests = {test.id: test for test in result.tests}
+    for gap in gaps:
+        test = tests.get(gap.id)
+        outcome, seconds = (test.outcome, test.seconds) if test else ("unconfirmed", 0.0)
+        row = evidence_row(result, outcome, seconds, (test and test.deciding.message) or gap.reason)
+        yield Observation(gap.id, gap.cause, gap.reason, row, gap.accepted)
+
+
+def is_of_a_guarantee(observation: Observation) -> bool:
+    return observation.cause == "guarantee-missing"
+
+
 def with_observations(
-    entries: Sequence[Entry], seen: Iterable[Observation], results: Sequence[Result], today: datetime.date
+    entries: Sequence[Entry],
+    seen: Iterable[Observation],
+    results: Sequence[Result],
+    today: datetime.date,
+    quiet_on: str | None = None,
 ) -> list[Entry]:
-    """The entries in their order, then the new ones."""
+    """The entries in their order, then the new ones. What is excused on the class `quiet_on` is no news."""
     index, changed = Index(entries, results), {id(entry): entry for entry in entries}
     unknown: list[Observation] = []
     for observation in seen:
-        if observation.cause == QUARANTINED:
-            known = list(
-                filter(None, [index.quarantine(observation.verification, observation.row["machine"])])
-            )
+        verification, cause, reason, row, is_accepted = observation
+        if cause == QUARANTINED:
+            known = list(filter(None, [index.quarantine(verification, row["machine"])]))
         else:
-            known = index.covering(observation.verification, observation.cause, observation.reason)
-        if known:
+            known = index.covering(verification, cause, reason)
+        if any(entry.excuses_on(quiet_on or row["machine"]) for entry in known):
+            is_news = quiet_on is None
+        elif quiet_on and cause in FAILURE_CAUSES and index.quarantine(verification, quiet_on):
+            is_news = False
+        else:
+            is_news = not is_accepted
+        if is_news and known:
             changed[id(known[0])] = _with_evidence(changed[id(known[0])], observation, today)
-        elif observation.cause not in (
-            QUARANTINED,
-            "failed",
-        ):  # a plain failure is news only to its own entry
+        elif is_news and cause not in (QUARANTINED, "failed"):  # those are news only to their own entries
             unknown.append(observation)
     return [*changed.values(), *_new_entries(unknown, entries, today)]
 

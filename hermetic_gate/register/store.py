@@ -52,29 +52,40 @@ def parse(content: bytes, where: str) -> "Document":
         raise UsageError(f"{where}: {error}") from None
 
 
-def change_register(register: RegisterFile, change: Callable[[list[Entry]], Sequence[Entry]]) -> list[Entry]:
+def change_register(
+    register: RegisterFile,
+    change: Callable[[list[Entry]], Sequence[Entry]],
+    is_cleared: Callable[[Entry], bool] = lambda _: False,
+) -> list[Entry]:
     """`change` gets the entries as they are now, and returns them with any new ones last.
 
-    Returns those that changed or are new. With none, the file is not touched.
+    Before that, those that are cleared are deleted, or marked as fixed if somebody has written in them.
+    Returns those that changed, went or are new. With none, the file is not touched.
     """
-    from hermetic_gate.register.editing import edit
+    from hermetic_gate.register.editing import clear, edit
 
     file = register.path
     try:
         with locked(register.root):
             content = _read(file)
             document = parse(content, str(file))
+            if cleared := list(filter(is_cleared, document.entries)):
+                document = clear(document, is_cleared)
             entries = change(list(document.entries))
             changed = [
                 entry for entry, was in itertools.zip_longest(entries, document.entries) if entry != was
             ]
-            if changed:
-                text = edit(document, entries).replace("\n", "\r\n" if b"\r\n" in content else "\n")
+            if changed or cleared:
+                text = edit(document, entries) if changed else document.text
                 remove_drafts(file)
-                replace_file(file, text.encode(json.detect_encoding(content)), durable=True)
-            return changed
+                replace_file(file, encoded_like(content, text), durable=True)
+            return changed + cleared
     except OSError as error:
         raise UsageError(f"{file} was left as it is: {error.strerror or error}") from None
+
+
+def encoded_like(content: bytes, text: str) -> bytes:
+    return text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(json.detect_encoding(content))
 
 
 @contextlib.contextmanager

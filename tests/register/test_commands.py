@@ -70,10 +70,10 @@ def test_one_command_adopts_50_skips_but_not_the_next_one(project):
     assert [gap["id"] for gap in run.result["unconfirmed"] if not gap["accepted"]] == ["test_it.py::test_new"]
 
 
-def test_the_tests_that_a_run_never_reached_are_one_entry_that_cannot_be_accepted(project):
+def test_the_tests_that_a_run_never_reached_get_no_entry_and_cannot_be_accepted(project):
     source = "import pytest\ndef test_a(): pytest.exit('stop', 0)\ndef test_b(): assert True\ndef test_c(): assert True"
     project.pytest(source)
-    assert keys(project) == [("run", "not-run")]
+    assert keys(project) == []
     assert register(project, "accept", "run", "--note", "fine").status == 2
     project.write(NAME, "entries:\n- {verification: '*', cause: not-run, disposition: not-applicable}")
     assert project.pytest(source).status == 3
