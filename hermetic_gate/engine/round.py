@@ -14,6 +14,7 @@ from hermetic_gate.adapters.lookout import Lookout
 from hermetic_gate.adapters.shims import Switchboard
 from hermetic_gate.engine.output import Output
 from hermetic_gate.engine.signals import Signals
+from hermetic_gate.engine.supplies import digest_of_supplies
 from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.plan import Plan, prepare
 from hermetic_gate.jail.scratch import scratch_folder
@@ -92,7 +93,8 @@ class Rounds(NamedTuple):
             leftovers.wait_for_baseline()
             if not journal.ledger.round:
                 removed = job.environ.keys() - plan.environ.keys()
-                journal.add(events.EnvironmentBuilt(sorted(plan.environ), sorted(removed)))
+                digest = digest_of_supplies(job)
+                journal.add(events.EnvironmentBuilt(sorted(plan.environ), sorted(removed), digest))
             jail.wait_until_built()
             for notice in jail.notices:
                 journal.add(events.Notice(notice))

@@ -44,6 +44,7 @@ class TreeChanged(NamedTuple):
 class EnvironmentBuilt(NamedTuple):
     kept: list[str]
     removed: list[str]
+    digest: str = ""  # of the values together, and of what else the host supplied
 
 
 class GuaranteeMissing(NamedTuple):

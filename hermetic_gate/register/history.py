@@ -15,9 +15,11 @@ from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.runs import state_folder
+from hermetic_gate.register.circumstances import Circumstances, circumstances_of
 from hermetic_gate.register.observations import Observation, evidence_row
 
 _TREES_KEPT = 10
+_FILES_KEPT = 40  # of each
 # Runs that differ in one of these may differ in their outcomes for a good reason.
 _CONDITIONS: tuple[str, ...] = (
     "allow-egress",
@@ -41,10 +43,16 @@ class Disagreement(NamedTuple):
 
 
 def disagreements(root: Path, result: Result) -> list[Disagreement]:
-    """Adds the result to the history. Each file is one machine class's passes or failures, and is replaced whole."""
+    """Adds the result to the history.
+
+    Each file is one machine class's passes or failures in one set of circumstances, and is replaced whole.
+    """
     tree = result.ledger.tree
     if not tree.tree or tree.code_dirty is not False or not result.tests or result.ledger.injections.explored:
         return []
+    if result.ledger.interrupted:  # the signal may be why a test failed
+        return []
+    circumstances = circumstances_of(root, result)
     conditions = json.dumps([tree.tree, *(result.run.settings.get(key) for key in _CONDITIONS)])
     found: list[Disagreement] = []
     with contextlib.suppress(OSError):  # it is only a memory
@@ -59,10 +67,19 @@ def disagreements(root: Path, result: Result) -> list[Disagreement]:
             }
             if rows:
                 for file in folder.glob(f"{other}-*"):
-                    found += _compare(result, rows, _load(file))
-                _remember(folder / f"{kind}-{machine}", result, rows)
-        _forget_old(folder.parent)
+                    if _is_comparable(file.name, machine, circumstances):
+                        found += _compare(result, rows, _load(file))
+                _remember(folder / "-".join((kind, machine, *circumstances)), result, rows)
+        _forget_old(folder)
     return found
+
+
+def _is_comparable(name: str, machine: str, circumstances: Circumstances) -> bool:
+    """Machines always differ in what they supply. gate 0.1 did not note the circumstances."""
+    _, other_machine, *other = name.split("-")
+    if other_machine == machine:
+        return tuple(other) == circumstances
+    return not other or other[0] == circumstances.asked
 
 
 def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Disagreement]:
@@ -132,8 +149,14 @@ def _load(file: Path) -> Record:
         return {"shared": {}, "tests": {}, "runs": {}}
 
 
-def _forget_old(history: Path) -> None:
-    for folder in sorted(history.iterdir(), key=lambda folder: folder.stat().st_mtime_ns)[:-_TREES_KEPT]:
+def _forget_old(newest: Path) -> None:
+    for file in _oldest_first(newest)[:-_FILES_KEPT]:
+        file.unlink()
+    for folder in _oldest_first(newest.parent)[:-_TREES_KEPT]:
         for file in folder.iterdir():
             file.unlink()
         folder.rmdir()
+
+
+def _oldest_first(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)

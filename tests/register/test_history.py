@@ -1,0 +1,111 @@
+"""A test that passes once it is given what it wanted is not flaky."""
+
+import os
+import socket
+import time
+
+import pytest
+from harness import as_user
+from harness.ledgers import a_round, judged, ledger_of, pytest_session
+
+from hermetic_gate.engine.supplies import digest_of_supplies
+from hermetic_gate.job import Job
+from hermetic_gate.model import events
+from hermetic_gate.model.services import Service
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.project.layout import Project
+from hermetic_gate.register.history import disagreements
+from hermetic_gate.register.store import NAME, RegisterFile, load_register
+
+UNAVAILABLE = events.Found("network", "a.py::x", "db.test:5432", "granted", facts={"unavailable": "refused"})
+
+
+def causes(root, outcome, *more, command=("pytest",), began=0.0, **options):
+    happened = [
+        events.TreeRead("c", False, "t", False),
+        *a_round(1, *pytest_session(1, {"a.py::x": outcome})),
+    ]
+    ledger = ledger_of(*happened, *more, command=command, run=os.urandom(4).hex(), **options)
+    ledger.started = ledger.started._replace(began=began)
+    return {seen.cause for each in disagreements(root, judged(ledger)) for seen in each.observations}
+
+
+def digest(root, environ=(), **settings):
+    return digest_of_supplies(Job(Project(root, root, root, ()), Settings(**settings), dict(environ)))
+
+
+@as_user
+def test_a_supplied_variable_makes_no_entry_and_a_flake_in_two_terminals_is_still_found(project):
+    project.write(
+        "test_it.py", "import os\ndef test_it(): assert os.environ['DB_URL'] and not os.path.exists('bad')"
+    )
+    project.write(".gitignore", "__pycache__\nbad\n")
+    project.make_repository()
+    one = {"TERM": "xterm-kitty", "KITTY_PID": "7", "SHLVL": "1", "DB_URL": "db.test"}
+    other = {"TERM": "screen", "WINDOWID": "9", "SHLVL": "2", "OLDPWD": "/", "DB_URL": "db.test"}
+    assert project.gate("run", "--", "pytest").status == 1
+    assert project.gate("run", "--", "pytest", env=one).status == 0
+    assert not (project.root / NAME).exists()
+    project.write("bad")
+    project.gate("run", "--", "pytest", "-q", "test_it.py::test_it", env=other)
+    assert [each.cause for each in load_register(RegisterFile(project.root))] == ["flaky"]
+
+
+@pytest.mark.parametrize(
+    ("more", "options"),
+    [
+        ([events.EnvironmentBuilt([], [], "other")], {}),
+        ([UNAVAILABLE], {}),
+        ([UNAVAILABLE], {"machine": "other"}),
+        ([], {"command": ("pytest", "--db=none")}),
+        ([], {"command": ("pytest", "--db=none"), "machine": "other"}),
+        ([], {"services": ["redis"]}),
+        ([], {"home-files": [".toolrc"]}),
+        ([], {"git-config": ["user.name"]}),
+    ],
+)
+def test_a_failure_in_other_circumstances_is_no_flake_and_hides_none(tmp_path, more, options):
+    assert causes(tmp_path, "failed", *more, **options) == set()
+    assert causes(tmp_path, "passed") == set()
+    assert causes(tmp_path, "failed") == {"flaky"}
+
+
+def test_an_installed_package_is_no_flake_even_if_the_failure_is_recorded_later(tmp_path):
+    (site := tmp_path / "site-packages").mkdir()
+    session = events.SessionStarted(1, site_folders=[str(site)], runner="pytest")
+    assert causes(tmp_path, "failed", session, began=time.time()) == set()
+    (site / "redis").mkdir()
+    assert causes(tmp_path, "passed", session, began=time.time()) == set()
+    assert causes(tmp_path, "failed", session, began=time.time() - 600) == set()
+    (site / "__pycache__").mkdir()
+    assert causes(tmp_path, "failed", session, began=time.time()) == {"flaky"}
+
+
+def test_each_thing_that_is_supplied_changes_the_digest(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tools := tmp_path / "bin").mkdir()
+    os.utime(tools, (0, 0))
+    path = {"PATH": str(tools)}
+    seen = [digest(tmp_path), digest(tmp_path, path)]
+    assert digest(tmp_path, {"PATH": f"{tools}:/no/such:{tools}", "TERM": "dumb", "_": "x"}) == seen[-1]
+    for value in ("one", "two"):
+        seen.append(digest(tmp_path, {"DB_URL": value}))
+        seen.append(digest(tmp_path, {"GITHUB_TOKEN": value}, pass_env=("GITHUB_TOKEN",)))
+        seen.append(digest(tmp_path, env=(("MODE", value),)))
+        seen.append(digest(tmp_path, git_config=(("user.name", value),)))
+        seen.append(digest(tmp_path, services=(Service("db", (value,)),)))
+        (tmp_path / ".toolrc").write_text(value)
+        seen.append(digest(tmp_path, home_files=(".toolrc",)))
+    (tools / "hg").touch()
+    seen.append(digest(tmp_path, path))
+    for file, value in ((".env", "one"), (".env", "two"), ("bin/.env", "one")):
+        (tmp_path / file).write_text(value)
+        seen.append(digest(tmp_path))
+    assert len(set(seen)) == len(seen)
+
+
+def test_a_server_of_the_host_counts_only_where_the_command_can_reach_it(tmp_path):
+    jailed, traced = digest(tmp_path), digest(tmp_path, isolation="tracer")
+    with socket.create_server(("127.0.0.1", 0)):
+        assert digest(tmp_path) == jailed
+        assert digest(tmp_path, isolation="tracer") != traced
