@@ -3,11 +3,13 @@
 import contextlib
 import datetime
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hermetic_gate.cli.options import not_empty, register_here
 from hermetic_gate.cli.recheck import recheck
@@ -15,9 +17,10 @@ from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.register import accepting
 from hermetic_gate.register.checking import remarks
 from hermetic_gate.register.dates import read_deadline
-from hermetic_gate.register.deciding import Decision, decide
+from hermetic_gate.register.deciding import Decision, decide, renewed
 from hermetic_gate.register.entries import (
     ACCEPTED,
     DISPOSITIONS,
@@ -27,7 +30,8 @@ from hermetic_gate.register.entries import (
     QUARANTINED,
     Entry,
 )
-from hermetic_gate.register.store import change_register, load_register
+from hermetic_gate.register.excusing import renewal
+from hermetic_gate.register.store import RegisterFile, change_register, load_register
 from hermetic_gate.register.updating import describe, record
 from hermetic_gate.reports.console import plain, say, show
 
@@ -126,10 +130,10 @@ def check() -> int:
     found = list(remarks(entries, file.root, datetime.date.today()))
     for level, entry, text in found:
         say(plain(f"{level:8} {entry.verification} ({entry.cause}) {text}"))
-    lapsed = sum(remark.level == "lapsed" for remark in found)
-    say(f"gate: {file.path.name} is valid: {len(entries)} entries, {lapsed} lapsed")
+    lapsed = [remark.entry for remark in found if remark.level == "lapsed"]
+    say(f"gate: {file.path.name} is valid: {len(entries)} entries, {len(lapsed)} lapsed")
     if lapsed:
-        say("Mend each and `gate register resolve` it, or renew it with `accept` or `quarantine`.")
+        say(f"Resolve what is mended. To keep the rest for another 30 days: {renewal(lapsed)}")
     return EXIT_UNCONFIRMED if lapsed else 0
 
 
@@ -151,6 +155,7 @@ def update(run: str | None) -> None:
 @register.command()
 @_selectors
 @click.option("--all", "everything", is_flag=True, help="Every open entry that can be accepted.")
+@click.option("--run", metavar="RUN", callback=not_empty, help="The gaps of this run, on record or not.")
 @_cause
 @_reason
 @_note
@@ -160,6 +165,7 @@ def update(run: str | None) -> None:
 def accept(
     chosen: tuple[str, ...],
     everything: bool,
+    run: str | None,
     note: str,
     until: str,
     machines: tuple[str, ...],
@@ -168,16 +174,23 @@ def accept(
 ) -> None:
     """Let runs pass with these gaps, until the entries lapse.
 
+    With --run and no --recheck, a skip for the platform does not lapse.
+
     \b
     Example:
       gate register accept --reason 'hg executable' --note 'covered in CI' --recheck 90d
     """
-    if not (chosen or everything or any(filters.values())):
-        raise UsageError("say what to accept: a selector, --reason TEXT, --cause CAUSE or --all")
+    if not (chosen or everything or run or any(filters.values())):
+        raise UsageError("say what to accept: a selector, --reason TEXT, --cause CAUSE, --run RUN or --all")
     decision = Decision(ACCEPTED, _text(note), _deadline(until), machines)
     if not_applicable:
         decision = decision._replace(disposition=NOT_APPLICABLE, recheck=None)
     fits, today = _filter(**filters), datetime.date.today()
+    if run:
+        if click.get_current_context().get_parameter_source("until") is ParameterSource.DEFAULT:
+            decision = decision._replace(recheck=None)
+        _accept_run(run, decision, _parsed(chosen), fits)
+        return
 
     def is_wanted(entry: Entry) -> bool:
         is_named = entry.verification in chosen or filters["cause"]
@@ -218,20 +231,67 @@ def resolve(chosen: tuple[str, ...], cause: str | None, note: str) -> None:
     _apply(Decision(FIXED, note), chosen, _filter(cause))
 
 
+@register.command()
+@_selectors
+@click.option("--note", default="", metavar="TEXT", help="In place of the note that each has.")
+@_until
+def renew(chosen: tuple[str, ...], note: str, until: str) -> None:
+    """Give accepted and quarantined entries a later date; by default, all that have lapsed.
+
+    \b
+    Example:
+      gate register renew tests/test_lock.py::test_race --recheck 14d
+    """
+    day, today = _deadline(until), datetime.date.today()
+    _change(register_here(), lambda entries: renewed(entries, _parsed(chosen), note, day, today))
+
+
+def _accept_run(run: str, decision: Decision, chosen: Sequence[str], fits: Callable[[Entry], bool]) -> None:
+    file = register_here()
+    result = judge(load_run(find_run(file.root, run)))
+    gaps = accepting.picked(result, chosen) if chosen else accepting.acceptable(result)
+    gaps = [gap for gap in gaps if fits(Entry(gap.id, gap.cause, gap.reason))]
+    taken = set(gaps)
+    left = [gap for gap in result.unconfirmed if not gap.accepted and gap not in taken]
+    rest = f"; it leaves {left[0].id} ({left[0].cause})" if left else ""
+    rest += f" and {len(left) - 1} more" if left[1:] else ""
+    if not gaps and result.verdict != "passed":
+        raise UsageError(plain(f"run {result.run.id} has no gap that this accepts{rest}"))
+    _change(
+        file,
+        lambda entries: accepting.accepted(
+            entries,
+            result,
+            decision.note,
+            datetime.date.today(),
+            gaps,
+            decision.recheck,
+            decision.disposition == NOT_APPLICABLE,
+            decision.machines,
+            file.root,
+        ),
+    )
+    if left:
+        say(plain(f"gate: that is not all of run {result.run.id}{rest}"))
+
+
 def _apply(decision: Decision, chosen: Sequence[str], is_wanted: Callable[[Entry], bool]) -> None:
     file = register_here()
     latest = _latest(file.root, chosen)
-    changed = change_register(
-        file, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest)
-    )
-    until = f" until {decision.recheck}" if decision.recheck else ""
+    _change(file, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest))
+
+
+def _change(file: RegisterFile, change: Callable[[list[Entry]], Sequence[Entry]]) -> None:
+    changed = change_register(file, change)
     for entry in changed[:20]:
         where = f" on {', '.join(entry.machines)}" if entry.machines else ""
         say(plain(f"{entry.verification} ({entry.cause}){where}"))
-    say(
-        f"gate: {len(changed)} {'entry is' if len(changed) == 1 else 'entries are'} now {decision.disposition}{until}"
-    )
-    if decision.recheck and decision.recheck <= datetime.date.today():
+    for (disposition, day), count in Counter((entry.disposition, entry.recheck) for entry in changed).items():
+        until = f" until {day}" if day else ""
+        say(f"gate: {count} {'entry is' if count == 1 else 'entries are'} now {disposition}{until}")
+    if not changed:
+        say(f"gate: {file.path.name} needs no change")
+    if any(entry.has_lapsed(datetime.date.today()) for entry in changed):
         say("gate: warning: that day has come, so `gate register check` and the hook already fail")
 
 

@@ -15,6 +15,8 @@ from hermetic_gate.register.entries import (
     ACCEPTED,
     FAILURE_CAUSES,
     FIXED,
+    LAPSING,
+    NEVER_ACCEPTED,
     NOT_APPLICABLE,
     OPEN,
     QUARANTINED,
@@ -22,6 +24,7 @@ from hermetic_gate.register.entries import (
     Index,
     excerpt,
 )
+from hermetic_gate.register.excusing import as_arguments
 from hermetic_gate.register.observations import (
     evidence_row,
     is_of_a_guarantee,
@@ -29,8 +32,6 @@ from hermetic_gate.register.observations import (
     observations,
     with_observations,
 )
-
-_NEVER_ACCEPTED = ("failed", "timed-out", "crashed", "not-run")  # a failure takes a quarantine
 
 
 class Decision(NamedTuple):
@@ -44,7 +45,7 @@ class Decision(NamedTuple):
             return True
         if self.disposition == QUARANTINED:
             return entry.cause in FAILURE_CAUSES or entry.disposition == QUARANTINED
-        return entry.verification != RUN and entry.cause not in _NEVER_ACCEPTED
+        return entry.verification != RUN and entry.cause not in NEVER_ACCEPTED
 
     def on(self, entry: Entry) -> Entry:
         note = storable(self.note).strip() or entry.note
@@ -107,6 +108,23 @@ def _decided(
     return entries
 
 
+def renewed(
+    entries: Sequence[Entry], chosen: Sequence[str], note: str, recheck: datetime.date, today: datetime.date
+) -> list[Entry]:
+    """With no selector, all that have lapsed. A selector that picks none of those renews ahead of time."""
+    lapsing = [entry for entry in entries if entry.disposition in LAPSING]
+    due = [] if chosen else [entry for entry in lapsing if entry.has_lapsed(today)]
+    for selector in chosen:
+        picked = [entry for entry in lapsing if entry.verification == selector]
+        picked = picked or [entry for entry in lapsing if selectors.picks(selector, entry.verification)]
+        if not picked:
+            raise UsageError(f"{selector} picks no entry that lapses; `gate register list` shows them all")
+        due += [entry for entry in picked if entry.has_lapsed(today)] or picked
+    return [
+        Decision(entry.disposition, note, recheck).on(entry) if entry in due else entry for entry in entries
+    ]
+
+
 def _from_run(selector: str, decision: Decision, latest: Result | None) -> list[Entry]:
     if latest is None:
         is_test = decision.disposition == QUARANTINED and "::" in selector
@@ -146,7 +164,9 @@ def _why_not(
     if picked and not any(map(decision.applies_to, picked)):
         entry = picked[0]
         other = "accept" if decision.disposition == QUARANTINED else "quarantine"
-        advice = "run the tests" if entry.verification == RUN else f"use `gate register {other}`"
+        advice = f"to {other} it: gate register {other} --note '…' {as_arguments([entry.verification])}"
+        if entry.verification == RUN or entry.cause == "not-run":
+            advice = "run the tests"
         return f"{entry.verification} ({entry.cause}) cannot be {decision.disposition}; {advice}"
     if selector == RUN:
         return f"a gap in the run as a whole cannot be {decision.disposition}; run the tests"

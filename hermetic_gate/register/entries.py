@@ -23,6 +23,12 @@ DISPOSITIONS = (OPEN, ACCEPTED, QUARANTINED, NOT_APPLICABLE, FIXED)
 LAPSING = (ACCEPTED, QUARANTINED)
 EXCUSING = (ACCEPTED, NOT_APPLICABLE, QUARANTINED)
 FAILURE_CAUSES: tuple[Cause, ...] = ("failed", "timed-out", "crashed", "flaky", "machine-dependent")
+NEVER_ACCEPTED: tuple[Cause, ...] = (
+    "failed",
+    "timed-out",
+    "crashed",
+    "not-run",
+)  # a failure takes a quarantine
 
 
 class Entry(NamedTuple):

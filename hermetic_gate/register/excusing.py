@@ -1,6 +1,7 @@
 """What the register says about a run's gaps. It goes into the events, so a report never needs the file."""
 
 import datetime
+import shlex
 from collections.abc import Iterator, Sequence
 
 from hermetic_gate.model import events
@@ -9,6 +10,8 @@ from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.register.entries import OPEN, QUARANTINED, Entry, Index
+
+_MOST_NAMED = 5
 
 
 def excuse(entries: Sequence[Entry], result: Result, record: Recorder, today: datetime.date) -> Result:
@@ -34,9 +37,8 @@ def _of_gaps(entries: Sequence[Entry], result: Result, today: datetime.date) -> 
         elif covering:
             yield _disposed(gap.id, gap.cause, covering[0], OPEN, gap.reason)
     if lapsed := lapses(entries, machine, today):
-        yield events.Notice(
-            f"{describe_lapses(lapsed)}; `gate register check` and the hook fail on that", warning=True
-        )
+        text = f"{describe_lapses(lapsed)}; `gate register check` and the hook fail on that"
+        yield events.Notice(f"{text}. To renew: {renewal(lapsed)}", warning=True)
 
 
 def _quarantines(index: Index, result: Result) -> dict[str, Entry]:
@@ -78,3 +80,15 @@ def lapses(entries: Sequence[Entry], machine: str | None, today: datetime.date) 
 def describe_lapses(lapsed: Sequence[Entry]) -> str:
     first, more = lapsed[0], f", and so have {len(lapsed) - 1} more" if lapsed[1:] else ""
     return f"the {first.disposition} entry {first.verification} has lapsed on {first.recheck}{more}"
+
+
+def renewal(lapsed: Sequence[Entry]) -> str:
+    """The one command that renews these entries. For many, it is the one that renews all that have lapsed."""
+    names = list(dict.fromkeys(entry.verification for entry in lapsed))
+    can_name = len(names) <= _MOST_NAMED and all(map(str.isprintable, names))
+    return f"gate register renew {as_arguments(names) if can_name else ''}".rstrip()
+
+
+def as_arguments(names: Sequence[str]) -> str:
+    """For the end of a command line."""
+    return shlex.join(["--", *names] if any(name.startswith("-") for name in names) else names)

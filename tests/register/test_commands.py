@@ -108,6 +108,8 @@ def test_a_lapse_fails_the_check_and_only_warns_in_a_run(project):
     assert (run.status, "has lapsed" in run.stderr) == (0, True)
     assert len(entries(project, "--lapsed")) == 1
     assert entries(project, "--disposition", "open") == []
+    project.check("sh", "-c", check.stderr.rpartition("days: ")[2])
+    assert [(each["recheck"], each["note"]) for each in entries(project)] == [(in_days(30), "later")]
     project.write("test_it.py", "def test_renamed(): assert True")
     assert "is gone" in register(project, "check").stderr
 
@@ -139,15 +141,16 @@ def test_a_fixed_entry_that_recurs_opens_again(project):
 
 @pytest.mark.parametrize(("second", "cause"), [("laptop", "flaky"), ("server", "machine-dependent")])
 def test_a_test_that_passes_and_fails_on_one_clean_tree_is_recorded(project, second, cause):
-    project.write("test_it.py", "import os\ndef test_it(): assert os.environ['LUCK'] == 'good'")
-    project.write(".gitignore", "__pycache__\n")
+    project.write("test_it.py", "import os\ndef test_it(): assert os.path.exists('luck')")
+    project.write(".gitignore", "__pycache__\nluck\n")
     project.make_repository()
-    project.gate("run", "--", "pytest", env={"LUCK": "bad", "GATE_MACHINE_CLASS": "laptop"})
+    project.gate("run", "--", "pytest", env={"GATE_MACHINE_CLASS": "laptop"})
+    project.write("luck")
     project.write("edit")
-    project.gate("run", "--", "pytest", env={"LUCK": "good", "GATE_MACHINE_CLASS": second})
+    project.gate("run", "--", "pytest", env={"GATE_MACHINE_CLASS": second})
     assert entries(project) == []
     (project.root / "edit").unlink()
-    project.gate("run", "--", "pytest", env={"LUCK": "good", "GATE_MACHINE_CLASS": second})
+    project.gate("run", "--", "pytest", env={"GATE_MACHINE_CLASS": second})
     (entry,) = entries(project)
     assert (entry["verification"], entry["cause"]) == (TEST, cause)
     assert [(row["outcome"], row["machine"], "seconds" in row) for row in entry["evidence"]] == [

@@ -1,0 +1,124 @@
+"""`gate register accept --run`, and renewing."""
+
+import ast
+import datetime
+import shlex
+
+import pytest
+from harness import as_user
+from harness.ledgers import TODAY, a_round, entry, judged, ledger_of, pytest_session
+
+from hermetic_gate.model import events
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.register.accepting import acceptable, accepted, picked
+from hermetic_gate.register.deciding import renewed
+from hermetic_gate.register.entries import Entry
+from hermetic_gate.register.excusing import renewal
+from hermetic_gate.register.observations import observations, with_observations
+from hermetic_gate.register.platforms import skips_for_the_platform
+from hermetic_gate.register.store import NAME, RegisterFile, load_register
+
+LATER = TODAY + datetime.timedelta(30)
+OUTCOMES = {"a.py::x": "skipped: no hg", "a.py::y": "skipped: no hg", "b.py::x": "skipped: only on Windows"}
+SUITE = """
+    import sys, pytest
+    def test_fine(): assert True
+    @pytest.mark.skipif(sys.platform != "win32", reason="uses the registry")
+    def test_registry(): assert True
+    def test_hg(): pytest.skip("no hg")
+"""
+
+
+def run_of(*more, entries=()):
+    return judged(ledger_of(*a_round(1, *pytest_session(1, OUTCOMES)), *more), entries)
+
+
+def states(entries):
+    return [(each.verification, each.disposition, each.recheck) for each in entries]
+
+
+@as_user
+def test_the_run_of_a_commit_is_accepted_in_one_step_by_the_source_of_that_commit(project):
+    project.write("test_it.py", SUITE)
+    project.make_repository()
+    run = project.gate("run", "--commit", "HEAD", "--", "pytest")
+    project.write("test_it.py", "")
+    command = ("gate", "register", "accept", "--run", run.folder.name, "--note", "…")
+    project.check(*command)
+    text = (project.root / NAME).read_text()
+    assert {each.verification: each.disposition for each in load_register(RegisterFile(project.root))} == {
+        "test_it.py::test_registry": "not-applicable",
+        "test_it.py::test_hg": "accepted",
+    }
+    project.check(*command)
+    assert (project.root / NAME).read_text() == text
+    project.check(*command, "test_registry", "--recheck", "2999-01-01")
+    assert "not-applicable" not in (project.root / NAME).read_text()
+    assert project.pytest(SUITE).status == 0
+
+
+def test_flakes_statuses_and_gaps_of_the_run_are_not_acceptable_wholesale():
+    gaps = [("command", "flaky"), ("command", "status-unexplained"), ("run", "cached"), ("z", "not-run")]
+    result = run_of(*(events.Unconfirmed(*each, "why") for each in gaps))
+    assert [gap.id for gap in acceptable(result)] == list(OUTCOMES)
+    assert [gap.cause for gap in picked(result, ["comm*"])] == ["flaky"]
+    with pytest.raises(UsageError, match="picks no gap"):
+        picked(result, ["run"])
+
+
+@pytest.mark.parametrize("is_on_record", [False, True])
+def test_only_the_entries_of_that_run_are_accepted(is_on_record):
+    result, others = run_of(), [Entry("c.py::x", "skipped")]
+    entries = with_observations(others, observations(result), [result], TODAY) if is_on_record else others
+    entries = accepted(entries, result, "fine", TODAY)
+    expected = [("c.py::x", "open", None), ("a.py", "accepted", LATER), ("b.py::x", "not-applicable", None)]
+    assert states(entries) == expected
+    assert accepted(entries, result, "again", TODAY + datetime.timedelta(1)) == entries
+    assert run_of(entries=entries).verdict == "passed"
+
+
+def test_an_entry_that_is_wider_than_the_choice_stays_open():
+    result = run_of()
+    entries = [Entry("*", "skipped"), *with_observations([], observations(result), [result], TODAY)]
+    changed = accepted(entries, result, "fine", TODAY, picked(result, ["a.py::x"]))
+    assert (changed[:3], states(changed[3:])) == (entries, [("a.py::x", "accepted", LATER)])
+
+
+def test_a_decision_for_other_machines_stays_and_a_lapsed_one_is_renewed():
+    elsewhere = entry("b.py::x", "skipped", "accepted", machines=("other",), recheck=LATER)
+    entries = [elsewhere, entry("a.py", "skipped", "accepted", recheck=TODAY)]
+    changed = accepted(entries, run_of(entries=entries), "fine", TODAY)
+    assert (changed[0], changed[1].recheck, changed[2].machines) == (elsewhere, LATER, ("class",))
+    assert run_of(entries=changed).verdict == "passed"
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("@mark.skipif(not sys.platform.startswith('win'), reason='r')\ndef test(): ...", True),
+        ("@mark.skipif(\"os.name != 'nt'\", reason='r')\ndef test(): ...", True),
+        ("WIN = platform.system() == 'Windows'\n@skipUnless(WIN, 'r')\ndef test(): ...", True),
+        ("pytestmark = mark.skipif(os.name != 'nt', reason='r')", True),
+        ("def test():\n if os.name != 'nt': pytest.skip('r')", True),
+        ("@mark.skipif(os.name != 'nt' or not which('hg'), reason='r')\ndef test(): ...", False),
+        ("@mark.skipif(True, reason='r')\ndef test(): ...", False),
+        ("@mark.skipif(os.name == 'nt', reason='other')\ndef test(): ...", False),
+        ("@mark.skipif(os.name == 'nt', reason='r')\ndef test(): pytest.skip('r')", False),
+        ("@mark.skipif(os.name != 'nt', reason='r')\ndef test_other(): ...", False),
+        ("NO = os.name == 'nt'\nNO = slow()\n@mark.skipif(NO, reason='r')\ndef test(): ...", False),
+    ],
+)
+def test_a_skip_is_for_the_platform_only_if_nothing_else_could_be_why(source, expected):
+    assert skips_for_the_platform(ast.parse(source), ["test"], "r") is expected
+
+
+def test_one_command_renews_just_these_entries_as_what_they_are():
+    lapsed = [
+        entry("tests/", "skipped", "accepted", recheck=TODAY),
+        entry("-a.py::x[it's]", "failed", "quarantined", recheck=TODAY),
+    ]
+    other = entry("tests/b.py", "skipped", "accepted", recheck=TODAY)
+    words = shlex.split(renewal(lapsed))
+    assert words[:4] == ["gate", "register", "renew", "--"]
+    changed = renewed([*lapsed, other], words[4:], "", LATER, TODAY)
+    assert changed == [*(each._replace(recheck=LATER) for each in lapsed), other]
