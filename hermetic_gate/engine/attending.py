@@ -17,6 +17,7 @@ from hermetic_gate.model import events
 from hermetic_gate.model.conditions import timing_of, value_of
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.observers import strays
+from hermetic_gate.observers.hints import giving_hints
 from hermetic_gate.observers.leftovers import Leftovers
 from hermetic_gate.observers.opens import Opens
 from hermetic_gate.observers.properties import Properties
@@ -72,6 +73,7 @@ def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextli
     stack.callback(tap.switchboard.close)
     tap.facts.listen(Wrote, stage.leftovers.hear_write)
     stack.enter_context(stage.leftovers)
+    stack.enter_context(giving_hints(rounds.job, plan, tap))
     if plan.isolation == "namespaces":
         from hermetic_gate.observers.egress import watch_border  # late: it needs Linux
 

@@ -10,7 +10,7 @@ from hermetic_gate.egress.border import Border
 from hermetic_gate.jail.launch import Jail
 from hermetic_gate.model import events
 from hermetic_gate.model.tally import Tally
-from hermetic_gate.observers.hints import suggest_openings
+from hermetic_gate.observers.hints.troubles import troubles_of
 
 
 def blame_for(tap: Tap, drain: Callable[[], None]) -> Blame:
@@ -29,7 +29,10 @@ def watch_border(jail: Jail, tap: Tap, tally: Tally, drain: Callable[[], None]) 
     """Leave the block when the jail is empty."""
     border = Border(tap.loop, jail.fds, jail.plan.openings, tap.policy, tally, blame_for(tap, drain))
     yield
-    for event in suggest_openings(jail.plan, tap.ledger, tap.lines.tail, border.refused_locally()):
-        tap.record(event)
+    if refused := border.refused_locally():
+        from hermetic_gate.observers.hints.network import port_hints  # late: few runs need it
+
+        for hint in port_hints(troubles_of(tap.ledger, tap.lines.tail), refused):
+            tap.record(hint)
     if lost := border.close():
         tap.record(events.PacketsDropped(lost))

@@ -20,6 +20,7 @@ from .names import Names
 from .ownership import Ownership
 from .provenance import Provenance
 from .recorder import Recorder
+from .temporary import make_room_for
 from .traits import traits
 from .variables import hide_additions, remove_additions
 from .workers import SESSION_VARIABLE, Workers
@@ -40,6 +41,8 @@ def activate(config: pytest.Config, folder: str) -> None:
     if any(getattr(config.known_args_namespace, name, None) for name in _NO_SESSION):
         return
 
+    if basetemp := getattr(config.known_args_namespace, "basetemp", None):
+        make_room_for(basetemp)
     link = Link(os.path.join(folder, SOCKET))
     hello = messages.Hello(
         pid=os.getpid(),

@@ -39,10 +39,17 @@ class PytestAdapter(PythonAdapter):
         super().attach(tap)
         self._markers = Markers(tap.policy)
         self._unreported = Unreported(tap, self.plan.command)
+        self._code: int | None = None
+
+    def command_ended(self, code: int) -> None:
+        super().command_ended(code)
+        self._code = code
 
     def finish(self, is_cut_short: bool) -> None:
         self._wire.accept()
-        if self._unreported.was_seen():
+        if reason := self._unreported.why_it_never_started(self._code):
+            self.tap.record(events.Notice(reason, warning=True))
+        elif self._unreported.was_seen():
             self.tap.record(events.PluginMissed())
 
     def was_missed(self, runner: str) -> None:

@@ -1,5 +1,6 @@
 """Notice a pytest that runs without the plugin, by its process, by the command or by its output."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 
@@ -7,12 +8,18 @@ from hermetic_gate.adapters.base import Tap
 
 _NO_SESSION = r"(?!.* (--version|-V|--help|-h|--markers)\b)"
 _IN_A_COMMAND = rf"(^|^\S*/| -m ?| run )py\.?test{_NO_SESSION}( |$)"
-AS_A_PROCESS = rf"(\S*/)?(python|pypy)\S* (-\w+ )*(-m ?|[^\s-]\S*/|/)?py\.?test{_NO_SESSION}( |$)"
+_THROUGH_A_WRAPPER = rf" (run|exec) (.* )?(?<!--with )(?<!--extra )(?<!--group )py\.?test{_NO_SESSION}( |$)"
+_OUT_OF_SIGHT = r"\b(docker|podman|nerdctl|kubectl|ssh)\b"
+_PYTHON = r"(\S*/)?(python|pypy)\S* (-[WX] \S+ |-\w\S* )*"
+_PROGRAM = r"(-m ?|[^\s-]\S*/|/)?"
+_COVERAGE = rf"{_PROGRAM}coverage\S* run (-\S+ )*"
+AS_A_PROCESS = rf"{_PYTHON}({_COVERAGE})?{_PROGRAM}py\.?test{_NO_SESSION}( |$)"
+_NOT_INSTALLED = b": No module named pytest"
 _COLOUR = rb"\x1b\[[\d;]*m"
 _HEADER = b"= test session starts ="
 _LAST_LINE = rb"(^|[=|:\]] )\d+ (passed|failed|skipped)(, \d+ [a-z ]+)* in [\d.]+s( \([\d:]+\))?( =+)?\s*$"
 _OF_A_GATE = rb"gate: (passed|failed|unconfirmed|refused)"
-_SIGNS = (_HEADER, b" passed", b" failed", b" skipped", b"gate: ")
+_SIGNS = (_HEADER, b" passed", b" failed", b" skipped", b"gate: ", _NOT_INSTALLED)
 _MOST_LINES = 10_000
 
 
@@ -20,6 +27,8 @@ class Unreported:
     def __init__(self, tap: Tap, command: Sequence[str]) -> None:
         self._tap = tap
         self._command = " ".join(command)
+        self._program = posixpath.basename(command[0])
+        self._is_not_installed = False
         self._greeted = 0
         self._last_lines: set[bytes] = set()
         self._has_header = self._has_gate = False
@@ -37,6 +46,23 @@ class Unreported:
         """It may hold what tests printed, such as the lines of a pytest of their own."""
         self._is_output_telling = False
 
+    def why_it_never_started(self, code: int | None) -> str | None:
+        """If the command was to start pytest, and failed with no sign of one. `code` is None if gate ended it.
+
+        A command that succeeds gets no such credit, so this cannot make a run green.
+        """
+        if code == 0 or self._greeted or self._has_header or self._last_lines or self._has_gate:
+            return None
+        if self._is_not_installed:
+            return "pytest did not start, since that Python does not have it"
+        is_named = self._is_in_the_command() or re.search(_THROUGH_A_WRAPPER, self._command)
+        if not is_named or re.match(AS_A_PROCESS, self._command) or self._program in ("pytest", "py.test"):
+            return None
+        if "pytest" in self._tap.lookout.missed() or re.search(_OUT_OF_SIGHT, self._command):
+            return None
+        who = "the command" if self._program.endswith("sh") else self._program
+        return f"{who} {'was stopped' if code is None else 'failed'} before it started pytest"
+
     def was_seen(self) -> bool:
         if self._has_gate:
             return False
@@ -50,6 +76,7 @@ class Unreported:
 
     def _hear(self, lines: list[bytes]) -> None:
         for line in (re.sub(_COLOUR, b"", line[:1000]) for line in lines):
+            self._is_not_installed |= _NOT_INSTALLED in line
             self._has_header |= _HEADER in line
             self._has_gate |= re.search(_OF_A_GATE, line) is not None
             if len(self._last_lines) < _MOST_LINES and (last := re.search(_LAST_LINE, line)):

@@ -1,6 +1,7 @@
 """The command's processes at one moment."""
 
 import contextlib
+import itertools
 import shlex
 import time
 from typing import NamedTuple
@@ -32,9 +33,18 @@ class Process(NamedTuple):
 
 
 def command_line(argv: list[str]) -> str:
-    """A program that has set its own title has one word, which is no file's name."""
+    """A program that has set its own title has one word, which is no file's name, and then only empty ones."""
     words = mask_arguments([word[:2000] for word in argv[:100]])
-    return words[0] if len(words) == 1 else shlex.join(words)
+    if words[-2:] == ["", ""]:
+        while words and not words[-1]:
+            words.pop()
+    if len(words) == 1:
+        return words[0]
+    parts = []
+    for word, alike in itertools.groupby(words):
+        count = len(list(alike))
+        parts += [f"({count} empty arguments)"] if not word and count > 2 else [shlex.quote(word)] * count
+    return " ".join(parts)
 
 
 def take_snapshot(processes: Processes) -> list[Process]:

@@ -1,0 +1,53 @@
+"""Say when the jail or the machine is the likely cause of a failure or a lost file, and what would mend it."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.job import Job
+from hermetic_gate.model import events
+from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.observers.hints import paths
+from hermetic_gate.observers.hints.memory import MemoryWatch, memory_hints
+from hermetic_gate.observers.hints.troubles import MOST, Troubles, troubles_of
+
+
+@contextlib.contextmanager
+def giving_hints(job: Job, plan: Plan, tap: Tap) -> Iterator[None]:
+    """Leave the block when the command has ended."""
+    memory = MemoryWatch(tap)
+    yield
+    kills = memory.finish()
+    if plan.isolation == "namespaces" and tap.ledger.round == 1:
+        for text in paths.lost_outputs(plan.command, plan.view):
+            tap.record(events.Notice(text))
+    troubles = troubles_of(tap.ledger, tap.lines.tail)
+    if troubles.failures or troubles.skips:
+        for hint in (*memory_hints(kills, troubles.failures), *_hints(job, plan, tap.ledger, troubles)):
+            tap.record(hint)
+
+
+def _hints(job: Job, plan: Plan, ledger: Ledger, troubles: Troubles) -> Iterator[events.Hint]:
+    from hermetic_gate.observers.hints import git, home, network  # late: a run that passes needs none
+
+    is_jailed = plan.isolation == "namespaces"
+    for owner, failure in troubles.failures.items():
+        texts = []
+        if is_jailed:
+            texts += git.repository_hints(failure, job.project, can_open=job.checkout is None)
+            others = (line for line in failure.splitlines() if not git.is_refused_write(line, job.project))
+            texts += paths.path_hints(others, plan.view) + paths.rename_hints(failure)
+        texts += _variable_hints(failure, ledger.environment.removed) + git.identity_hints(failure)
+        yield from (events.Hint(owner, text) for text in texts)
+    yield from home.home_hints(troubles, plan, job.settings)
+    yield from network.black_hole_hints(troubles.failures, (each.found for each in ledger.findings.values()))
+
+
+def _variable_hints(failure: str, removed: Iterable[str]) -> list[str]:
+    words = set(re.findall(r"\w+", failure))
+    named = [name for name in removed if name in words and name.isupper()]
+    return [
+        f"{name} is set here, but the jail removes it. To keep it: --pass-env {name}" for name in named[:MOST]
+    ]
