@@ -11,7 +11,7 @@ from hermetic_gate.egress import packets
 from hermetic_gate.egress.blame import Blame
 from hermetic_gate.egress.dialling import Dialler
 from hermetic_gate.egress.packets import TCP, UDP, Packet
-from hermetic_gate.egress.passages import Passages, Use
+from hermetic_gate.egress.passages import Passages
 from hermetic_gate.egress.resolver import Query, Resolver, StandIns
 from hermetic_gate.egress.sockets import Holders
 from hermetic_gate.egress.taps import PacketTap
@@ -20,9 +20,9 @@ from hermetic_gate.loop import Loop
 from hermetic_gate.model import addresses
 from hermetic_gate.model.destinations import Destination, spell
 from hermetic_gate.model.findings import GRANTED
-from hermetic_gate.model.owners import Owner
 from hermetic_gate.model.policy import Policy
 from hermetic_gate.model.tally import Tally
+from hermetic_gate.model.tenure import Use
 
 _MOST_REMEMBERED = 65536
 _PROTOCOLS = {TCP: "tcp", UDP: "udp"}
@@ -50,7 +50,7 @@ class Border:
         self._stand_ins = StandIns()
         self._dialler = Dialler(loop)
         self._resolver = Resolver(policy, tally, self._dialler, self._stand_ins.give)
-        self._passages = Passages(loop, tally, self._dialler, self._send)
+        self._passages = Passages(loop, blame.owners, policy, tally, self._dialler, self._send)
         self._decided: dict[bytes, None] = {}  # SYNs that got no answer at once, and so will come again
         self._refused_locally: dict[str, set[int]] = {}
         handlers = {
@@ -67,7 +67,8 @@ class Border:
                 self._acceptors.append(functools.partial(self._accept, listener, name.removeprefix("unix ")))
                 loop.watch(listener, self._acceptors[-1])
         if self._acceptors:
-            blame.owners.on_end.append(lambda owner: loop.post(lambda: self._end_connections(owner)))
+            for listeners in (blame.owners.on_end, blame.owners.on_test):
+                listeners.append(lambda _: loop.post(self._end_lapsed))  # before the worker is let go on
 
     def refused_locally(self) -> dict[str, set[int]]:
         """The closed ports of the jail's loopback that were dialled while each owner ran."""
@@ -77,7 +78,8 @@ class Border:
     def close(self) -> int:
         """Call it when the jail is empty. Returns the number of attempts that came too fast to be read."""
         lost = {name: tap.close() for name, tap in self._taps.items()}
-        self._end_connections(None)
+        self._accept_all()
+        self._passages.end_all()
         self._loop.run_until(lambda: not self._passages.relays, 2)
         self._dialler.close()
         self._passages.close()
@@ -113,7 +115,7 @@ class Border:
         grant = self._policy.grant(caller, is_wanted) if packet.protocol == TCP else None
         if grant and holder and not caller.inferred:
             self._remember(packet)
-            use = Use(caller, target, grant.reason, self._policy.outlasts_owner(caller, is_wanted))
+            use = Use(caller, target, grant.reason, is_wanted)
             self._passages.open(packet, hosts[0] if leaves_jail else packet.address, use)
             return
         self._send(packet, packets.refusal(packet), packet.sender)
@@ -157,18 +159,19 @@ class Border:
 
         grant = self._policy.grant(caller, is_wanted)
         if grant and caller.owner:
-            use = Use(
-                caller, str(grant.destination), grant.reason, self._policy.outlasts_owner(caller, is_wanted)
-            )
+            use = Use(caller, str(grant.destination), grant.reason, is_wanted)
             self._passages.open_unix(inside, paths[0], use)
         else:
             inside.close()
             self._tally.add("network", caller, f"unix:{paths[0]}", GRANTED if grant else None)
 
-    def _end_connections(self, owner: Owner | None) -> None:
+    def _end_lapsed(self) -> None:
+        self._accept_all()
+        self._passages.end_lapsed()
+
+    def _accept_all(self) -> None:
         for accept in self._acceptors:  # one that was opened, used and closed in a moment
             accept()
-        self._passages.end(owner)
 
     def _remember(self, packet: Packet) -> None:
         self._decided[packet.flow] = None

@@ -1,4 +1,4 @@
-"""The connections that grants let through: dial first, admit only then, and close with the owner."""
+"""The connections that grants let through: dial first, admit only then, and close when the grant lapses."""
 
 import errno
 import socket
@@ -11,18 +11,12 @@ from hermetic_gate.egress.packets import Packet
 from hermetic_gate.egress.relay import Conduit, Relay
 from hermetic_gate.loop import Loop, Timer
 from hermetic_gate.model.findings import GRANTED
-from hermetic_gate.model.owners import Owner
-from hermetic_gate.model.policy import Caller
+from hermetic_gate.model.owners import Owners
+from hermetic_gate.model.policy import Policy
 from hermetic_gate.model.tally import Tally
+from hermetic_gate.model.tenure import Use, closure_of, may_stay_open
 
 _HANDSHAKE_WAIT = 5.0  # seconds; a caller that has not come by then has given up
-
-
-class Use(NamedTuple):
-    caller: Caller
-    target: str
-    reason: str
-    outlasts_owner: bool
 
 
 class _Admitted(NamedTuple):
@@ -33,23 +27,38 @@ class _Admitted(NamedTuple):
 
 class Passages:
     def __init__(
-        self, loop: Loop, tally: Tally, dialler: Dialler, send: Callable[[Packet, bytes, str], None]
+        self,
+        loop: Loop,
+        owners: Owners,
+        policy: Policy,
+        tally: Tally,
+        dialler: Dialler,
+        send: Callable[[Packet, bytes, str], None],
     ) -> None:
         self._loop = loop
+        self._owners = owners
+        self._policy = policy
         self._tally = tally
         self._dialler = dialler
         self._send = send
         self._conduit = Conduit()
         self._admitted: dict[tuple[int, str, int], _Admitted] = {}
+        self._dialling: dict[bytes, Use] = {}  # by the flow of its SYN
         self.relays: dict[Relay, Use] = {}
 
     def open(self, syn: Packet, host: str, use: Use) -> None:
         def dialled(outside: socket.socket | OSError) -> None:
+            has_lapsed = self._dialling.pop(syn.flow, None) is None
             if isinstance(outside, OSError):
                 self._record(use, unavailable=outside.strerror)
                 if outside.errno != errno.ETIMEDOUT:  # or else the caller times out too, as it would outside
                     refused = outside.errno == errno.ECONNREFUSED
                     self._send(syn, packets.refusal(syn) if refused else packets.unreachable(syn), syn.sender)
+                return
+            if has_lapsed:
+                outside.close()
+                self._record(use, connections=1)
+                self._send(syn, packets.refusal(syn), syn.sender)
                 return
             key = (syn.source_port, syn.address, syn.port)
             self._expire(key)
@@ -59,6 +68,7 @@ class Passages:
             self._record(use, connections=1)
             self._send(syn, packets.admitted(syn), syn.address)
 
+        self._dialling[syn.flow] = use
         self._dialler.dial(host, syn.port, dialled)
 
     def accept(self, inside: socket.socket, source_port: int) -> None:
@@ -80,11 +90,18 @@ class Passages:
 
         self._dialler.dial(path, None, dialled)
 
-    def end(self, owner: Owner | None) -> None:
-        """End the connections of an owner, or all of them."""
+    def end_lapsed(self) -> None:
+        """Those that are still being made too, or the next test could be the first to write to one."""
         for relay, use in list(self.relays.items()):
-            if owner is None or (owner is use.caller.owner and not use.outlasts_owner):
-                relay.end()
+            self._end_if_lapsed(relay, use)
+        for key, admitted in list(self._admitted.items()):
+            if not self._may_stay_open(admitted.use):
+                self._expire(key)
+        self._dialling = {flow: use for flow, use in self._dialling.items() if self._may_stay_open(use)}
+
+    def end_all(self) -> None:
+        for relay in list(self.relays):
+            relay.end()
 
     def close(self) -> None:
         for key in list(self._admitted):
@@ -96,8 +113,14 @@ class Passages:
     def _join(self, inside: socket.socket, outside: socket.socket, use: Use) -> None:
         relay = Relay(self._loop, self._conduit, inside, outside, self._closed)
         self.relays[relay] = use
-        if use.caller.owner and use.caller.owner.ended is not None and not use.outlasts_owner:
-            relay.end()
+        self._end_if_lapsed(relay, use)
+
+    def _may_stay_open(self, use: Use) -> bool:
+        return may_stay_open(use, self._owners, self._policy)
+
+    def _end_if_lapsed(self, relay: Relay, use: Use) -> None:
+        if not self._may_stay_open(use) and relay.end() and (closure := closure_of(use, self._owners)):
+            self._policy.closures.append(closure)
 
     def _closed(self, relay: Relay) -> None:
         self._record(

@@ -11,6 +11,7 @@ from hermetic_gate.loop import Loop
 
 _CHUNK = 1 << 20
 _CHUNKS_A_TURN = 8
+_MOST_LAST_WORDS = 32 << 20  # bytes; more than the buffers of a connection hold
 _LAST_WORDS = 2.0  # seconds in which what an ended owner had sent may still go out
 
 
@@ -70,12 +71,28 @@ class Relay:
                 sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._watch()
 
-    def end(self) -> None:
-        """Send on what the jail has written so far, and close."""
-        if not self._ending:
-            self._ending = self.inward.ended = True
-            self._loop.after(_LAST_WORDS, self.close)
-            self._pump(self.outward)
+    def end(self) -> bool:
+        """Send on what the jail has written so far, and nothing later. Returns whether both sides had it open."""
+        if self._ending or self._closed:
+            return False
+        inside, was_open = self.outward.source, False
+        try:
+            while not self.outward.ended and (data := inside.recv(_CHUNK)):
+                self.outward.left_over += data
+                self.outward.bytes += len(data)
+                if len(self.outward.left_over) > _MOST_LAST_WORDS:
+                    raise BlockingIOError
+        except BlockingIOError:
+            was_open = not self.inward.ended
+        except OSError:
+            pass
+        with contextlib.suppress(OSError):
+            inside.shutdown(socket.SHUT_RDWR)
+        self._ending = self.outward.ended = self.inward.ended = True
+        self.inward.left_over.clear()
+        self._loop.after(_LAST_WORDS, self.close)
+        self._pump(self.outward)
+        return was_open
 
     def close(self, reset: bool = False) -> None:
         if self._closed:
@@ -101,7 +118,7 @@ class Relay:
                     flow.ended = True
                     flow.sink.shutdown(socket.SHUT_WR)
         except BlockingIOError:
-            flow.ended |= self._ending and not flow.left_over
+            pass
         except OSError:
             self._broken(flow)
             return

@@ -1,13 +1,13 @@
-"""The part of a round in which the jail stands: attach to it, start the command, and see it end."""
+"""The part of a round in which the jail stands: attach to it, start its services and the command, and see it end."""
 
 import contextlib
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from hermetic_gate.adapters.base import Adapter, Tap
 from hermetic_gate.adapters.facts import Wrote
-from hermetic_gate.engine.command import Command
+from hermetic_gate.engine.command import TERM_GRACE, Command, NeverStarted
 from hermetic_gate.engine.enforcer import Enforcer
 from hermetic_gate.engine.output import Output
 from hermetic_gate.engine.terminal import Terminal
@@ -24,6 +24,7 @@ from hermetic_gate.observers.properties import Properties
 
 if TYPE_CHECKING:
     from hermetic_gate.engine.round import Rounds
+    from hermetic_gate.engine.services import Services
     from hermetic_gate.observers.tracing import Tracing
 
 
@@ -36,32 +37,44 @@ class Stage(NamedTuple):
     output: Output
     leftovers: Leftovers
     tracing: "Tracing | None"
+    plain_environ: Mapping[str, str]  # the command's variables, without the adapters'
 
 
 def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
-    jail, tap, adapters, output, _, tracing = stage
+    jail, tap, adapters, output, _, tracing, _ = stage
     enforcer = Enforcer(tap, adapters, 0 in output.streams.terminal, rounds.tell)
     _attach(rounds, stage, enforcer, stack)
     terminal = None
     if output.streams.terminal:
         terminal = stack.enter_context(Terminal(tap.loop, jail.fds["terminal"], output.streams))
-    command = stack.enter_context(contextlib.closing(Command(tap.loop, jail, rounds.signals, terminal)))
-    left_behind = strays.Strays(tap, rounds.tally)
+    command = stack.enter_context(
+        contextlib.closing(Command(tap.loop, jail, tap.processes, rounds.signals, terminal))
+    )
     opens = stack.enter_context(contextlib.closing(Opens(rounds.job.watched)))
 
-    tap.record(events.RoundStarted(tap.ledger.round + 1))
+    def tell_adapters(pid: int) -> None:
+        for adapter in adapters:
+            adapter.command_started(pid)
+
     try:
-        command.start()
+        services = _start_services(rounds, stage, command, stack)
+        left_behind = strays.Strays(tap, rounds.tally)
+        tap.record(events.RoundStarted(tap.ledger.round + 1))
+        command.start(tell_adapters)
     except Refusal as refusal:
         raise tracing.explain(refusal) if tracing else refusal from None
-    for adapter in adapters:
-        adapter.command_started(jail.command_pid)
     output.start(jail.fds.get("terminal"))
-    ended = _see_it_end(rounds, command, adapters, enforcer, left_behind)
+    ended = _see_it_end(rounds, command, adapters, enforcer, left_behind, services)
     tap.record(ended._replace(read=opens.read()))
-    output.drain(gives_up=lambda: rounds.is_cut_short)
+    output.drain(gives_up=lambda: rounds.was_stopped)
     tap.switchboard.drain()
-    _finish(adapters, tap.lookout.missed(), rounds.is_cut_short)
+    _finish(adapters, tap.lookout.missed(), rounds.was_stopped)
+    if closures := tap.policy.closures:
+        from hermetic_gate.model.tenure import explain  # late: few runs have any
+
+        for event in list(explain(closures, tap.ledger)):
+            tap.record(event)
+        closures.clear()
 
 
 def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextlib.ExitStack) -> None:
@@ -87,12 +100,28 @@ def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextli
         stack.enter_context(busy_processes(load, plan.limits.cpus))
 
 
+def _start_services(
+    rounds: "Rounds", stage: Stage, command: Command, stack: contextlib.ExitStack
+) -> "Services | None":
+    if not rounds.job.settings.services:
+        return None
+    from hermetic_gate.engine.services import Services  # late: few runs have any
+
+    services = Services(rounds, stage.tap, command, stage.jail.plan, stage.plain_environ, stage.leftovers)
+    stack.callback(services.stop)  # if the command never starts
+    services.start()
+    if rounds.signals.caught:
+        raise NeverStarted
+    return services
+
+
 def _see_it_end(
     rounds: "Rounds",
     command: Command,
     adapters: Sequence[Adapter],
     enforcer: Enforcer,
     left_behind: strays.Strays,
+    services: "Services | None",
 ) -> events.CommandEnded:
     loop, record = rounds.loop, rounds.journal.add
     caught, timeout = rounds.signals.caught, rounds.job.settings.timeout
@@ -100,20 +129,25 @@ def _see_it_end(
     enforcer.handle(Stopping(is_interrupted=bool(caught)))
     left_behind.stop()
     loop.resume_all()
+    grace = TERM_GRACE
     if caught:
         record(events.Interrupted(caught[0]))
         if caught[0] == signal.SIGINT:
             command.interrupt()
-        command.end_everything()
     elif command.code is None:
         record(events.RunTimedOut(timeout))
         enforcer.time_out_run(timeout)
-        command.end_everything()
     else:
         for adapter in adapters:
             adapter.command_ended(command.code)
-        left_behind.sweep(lambda: command.empty or caught, command.freeze)
-        command.end_everything(strays.TERM_GRACE)
+        if services:
+            services.check()
+        left_behind.sweep(lambda: command.is_over() or caught, command.freeze)
+        grace = strays.TERM_GRACE
+    if services:  # which a teardown may need to the last
+        command.end_all_but_services(grace)
+        services.stop()
+    command.end_everything(grace)
     code = -signal.SIGKILL if command.code is None else command.code
     return events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code)
 

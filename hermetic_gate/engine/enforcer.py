@@ -58,8 +58,12 @@ class Enforcer:
             each.pid: each.test.test if each.test else each.runner for each in workers if each.phase != "idle"
         }
         spawned = [program for worker in workers for program in worker.spawned]
-        diagnosis = self._explain(everyone, everyone, busy, spawned)
+        diagnosis = self._explain(
+            everyone, [each for each in everyone if not each.owner.is_service], busy, spawned
+        )
         explanation, tree, stacks = diagnosis.explanation(), diagnosis.tree(), list[str]()
+        if of_services := [each for each in everyone if each.owner.is_service]:
+            tree += self._explain(everyone, of_services, {}, []).tree()
         self._collect_stacks([worker.number for worker in workers], stacks.append)
         self._tap.loop.run_until(lambda: stacks)
         self._tap.record(hang := events.Hang(SESSION, "run", seconds, explanation, tree, stacks[0]))

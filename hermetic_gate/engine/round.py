@@ -12,6 +12,7 @@ from hermetic_gate.adapters.facts import Facts
 from hermetic_gate.adapters.lines import Lines
 from hermetic_gate.adapters.lookout import Lookout
 from hermetic_gate.adapters.shims import Switchboard
+from hermetic_gate.engine.command import NeverStarted
 from hermetic_gate.engine.output import Output
 from hermetic_gate.engine.signals import Signals
 from hermetic_gate.engine.supplies import digest_of_supplies
@@ -61,9 +62,14 @@ class Rounds(NamedTuple):
     deadline: float  # on the loop's clock
 
     @property
-    def is_cut_short(self) -> bool:
+    def was_stopped(self) -> bool:
         ledger = self.journal.ledger
         return bool(self.signals.caught or ledger.timed_out or ledger.refused)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """No round follows a service's death: it could not mend the run, and would call its victims flaky."""
+        return self.was_stopped or bool(self.journal.ledger.problems)
 
     def tell(self, text: str) -> None:
         if not self.job.quiet:
@@ -72,18 +78,20 @@ class Rounds(NamedTuple):
     def play(self) -> None:
         """What is entered here is left in the opposite order: adapters finish, observers report, the jail goes."""
         job, journal, loop = self.job, self.journal, self.loop
-        with contextlib.ExitStack() as stack:
+        with contextlib.suppress(NeverStarted), contextlib.ExitStack() as stack:
             scratch = stack.enter_context(scratch_folder(job.project.tree))
             plan = prepare(job.project, job.settings, job.environ, scratch, job.checkout, job.mounts)
+            plain_environ = dict(plan.environ)
             adapters = [kind(job, plan) for kind in self.adapter_kinds]
             additions = _add_to_plan(plan, adapters, self._hash_seed())
             lines, screen = Lines(loop), value_of(job.settings.conditions, "terminal")
             output = stack.enter_context(Output(loop, [lines.feed, journal.log_output], job.quiet, screen))
             tracing = self._tracing(plan)
-            jail = stack.enter_context(Jail(plan, output.streams, tracing.before_exec if tracing else None))
+            before_exec = tracing.before_exec if tracing else None
+            jail = stack.enter_context(Jail(plan, output.streams, before_exec, bool(job.settings.services)))
 
             # The launcher is at work until `wait_until_built`.
-            stack.callback(self.owners.on_end.clear)
+            stack.callback(self.owners.end_round)
             stack.callback(loop.cancel_timers)
             stack.callback(self.tally.flush)
             leftovers = Leftovers(job, plan, journal, self.owners, self.tally)
@@ -100,7 +108,7 @@ class Rounds(NamedTuple):
                 journal.add(events.Notice(notice))
 
             tap = self._tap(jail, lines, adapters, additions)
-            attend(self, Stage(jail, tap, adapters, output, leftovers, tracing), stack)
+            attend(self, Stage(jail, tap, adapters, output, leftovers, tracing, plain_environ), stack)
 
     def _hash_seed(self) -> list[Addition]:
         """A retry has another, as it would outside."""

@@ -1,4 +1,4 @@
-"""Init: starts the command, reaps, and lives only while its channel to gate is open.
+"""Init: starts the command and its services, reaps, and lives only while its channel to gate is open.
 
 In a jail it is PID 1, so its exit ends everything. It imports nothing once it runs, because gate's
 own files may be hidden by then.
@@ -8,16 +8,19 @@ import contextlib
 import errno
 import fcntl
 import os
+import resource
 import select
 import signal
 import termios
 import warnings  # noqa: F401  (os.execvpe imports it)
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
-from hermetic_gate.jail.channel import Channel
+from hermetic_gate.jail.channel import Channel, Message
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.steps import FILES, step
+
+_RLIMIT_LOCKS = 10  # which holds the tag of a process's owner
 
 
 class Streams(NamedTuple):
@@ -28,6 +31,15 @@ class Streams(NamedTuple):
     size: tuple[int, int] | None = None  # columns and lines; with these, there is a terminal in any case
 
 
+class Program(NamedTuple):
+    """One that runs beside the command, with no input."""
+
+    argv: Sequence[str]
+    environ: Mapping[str, str]
+    cwd: str
+    tag: int
+
+
 class Init:
     def __init__(
         self,
@@ -35,8 +47,9 @@ class Init:
         channel: Channel,
         streams: Streams,
         signal_all: Callable[[int], None],
-        before_exec: Callable[[], None],
+        before_exec: Callable[[bool], None],
     ) -> None:
+        """`before_exec` is told whether the process is the command, which is the last to be started."""
         self._before_exec = before_exec
         self.channel = channel
         self._plan = plan
@@ -44,8 +57,11 @@ class Init:
         self._signal_all = signal_all
         self._terminal: int | None = None
         self._command = 0
+        self._children: set[int] = set()  # those that it started itself
+        self._drop_privileges: Callable[[], None] = lambda: None
 
     def run(self, fds: dict[str, int], notices: list[str], drop_privileges: Callable[[], None]) -> None:
+        self._drop_privileges = drop_privileges
         os.setsid()
         if self._streams.terminal or self._streams.size:
             with step("open a terminal"):
@@ -59,54 +75,57 @@ class Init:
         self.channel.send("ready", fds, notices=notices)
         for fd in fds.values():
             os.close(fd)
-        if self.channel.receive() is None:
-            return
 
         woken, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
-        self._start_command(drop_privileges)
         try:
             self._serve(woken)
         finally:
             self._signal_all(signal.SIGKILL)
 
-    def _start_command(self, drop_privileges: Callable[[], None]) -> None:
+    def _start(self, become: Callable[[], None], its_own: set[int]) -> int:
+        """`its_own` are descriptors that only the child is to hold."""
         failure, report = os.pipe()
-        self._command = os.fork()
-        if self._command == 0:
-            self._become_command(drop_privileges, report)
-        for fd in {report, *self._streams.pipes.values()}:
+        pid = os.fork()
+        if pid == 0:
+            _run_child(become, report)
+        self._children.add(pid)
+        self.channel.send("forked", pid=pid)
+        for fd in {report, *its_own}:
             os.close(fd)
         number = os.read(failure, 16)
         os.close(failure)
-        self.channel.send("started", pid=self._command, errno=int(number or 0))
+        self.channel.send("started", pid=pid, errno=int(number or 0))
+        return pid
 
-    def _become_command(self, drop_privileges: Callable[[], None], report: int) -> NoReturn:
-        try:
-            os.setpgid(0, 0)  # a test that signals its own group reaches nothing of gate's
-            if self._terminal is not None:
-                signal.signal(signal.SIGTTOU, signal.SIG_IGN)
-                os.tcsetpgrp(self._terminal, os.getpid())
-                for fd in self._streams.terminal:
-                    os.dup2(self._terminal, fd)
-            for fd, pipe in self._streams.pipes.items():
-                os.dup2(pipe, fd)
-            for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-                signal.signal(number, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_SETMASK, ())
-            drop_privileges()
-            self._before_exec()
-            self._plan.limits.apply()
-            self._execute()
-        except OSError as error:
-            os.write(report, str(error.errno).encode())
-        finally:
-            os._exit(127)
+    def _become_command(self) -> None:
+        if self._terminal is not None:
+            signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            os.tcsetpgrp(self._terminal, os.getpid())
+            for fd in self._streams.terminal:
+                os.dup2(self._terminal, fd)
+        for fd, pipe in self._streams.pipes.items():
+            os.dup2(pipe, fd)
+        self._execute(self._plan.command, self._plan.environ, is_command=True)
 
-    def _execute(self) -> None:
-        command, environ = self._plan.command, self._plan.environ
+    def _become(self, program: Program, output: int) -> None:
+        for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), output, output)):
+            os.dup2(source, fd)
+        os.chdir(program.cwd)
+        with contextlib.suppress(OSError, ValueError):  # not Linux: its process group tells its owner
+            resource.setrlimit(_RLIMIT_LOCKS, (program.tag, resource.getrlimit(_RLIMIT_LOCKS)[1]))
+        self._execute(program.argv, program.environ, is_command=False)
+
+    def _execute(self, argv: Sequence[str], environ: Mapping[str, str], is_command: bool) -> None:
+        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+            signal.signal(number, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        self._drop_privileges()
+        self._before_exec(is_command)
+        self._plan.limits.apply()
+        command = list(argv)
         try:
             os.execvpe(command[0], command, environ)
         except OSError as error:
@@ -127,9 +146,18 @@ class Init:
                     os.read(woken, 65536)
                     self._reap()
                 elif message := self.channel.receive():
-                    self._signal(**message.fields)
+                    self._obey(message)
                 else:
                     return
+
+    def _obey(self, message: Message) -> None:
+        if message.kind == "signal":
+            self._signal(**message.fields)
+        elif message.kind == "start":
+            self._command = self._start(self._become_command, {*self._streams.pipes.values()})
+        else:
+            program, output = Program(**message.fields), message.fds["output"]
+            self._start(lambda: self._become(program, output), {output})
 
     def _signal(self, number: int, pids: list[int] | None) -> None:
         if pids is None:
@@ -147,7 +175,19 @@ class Init:
                 return
             if pid == 0:
                 return
-            if pid == self._command and os.WIFSTOPPED(status):
-                self.channel.send("stopped")
-            elif pid == self._command:
-                self.channel.send("exited", code=os.waitstatus_to_exitcode(status))
+            if os.WIFSTOPPED(status):
+                if pid == self._command:
+                    self.channel.send("stopped")
+            elif pid in self._children:
+                self._children.remove(pid)
+                self.channel.send("exited", pid=pid, code=os.waitstatus_to_exitcode(status))
+
+
+def _run_child(become: Callable[[], None], report: int) -> NoReturn:
+    try:
+        os.setpgid(0, 0)  # a test that signals its own group reaches nothing of gate's, and no service
+        become()
+    except OSError as error:
+        os.write(report, str(error.errno).encode())
+    finally:
+        os._exit(127)

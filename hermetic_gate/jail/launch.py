@@ -5,13 +5,14 @@ import errno
 import os
 import resource
 import signal
+import sys
 from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
 from hermetic_gate.jail.channel import Channel, Message, fork
 from hermetic_gate.jail.closing import close_in_background
-from hermetic_gate.jail.init import Init, Streams
+from hermetic_gate.jail.init import Init, Program, Streams
 from hermetic_gate.jail.limits import FILE_LIMIT
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.processes import Processes
@@ -24,9 +25,17 @@ from hermetic_gate.model.owners import Owners
 class Jail:
     """Leaving the block kills whatever is left in the jail, and waits until it is gone."""
 
-    def __init__(self, plan: Plan, streams: Streams, before_exec: Callable[[], None] | None = None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        streams: Streams,
+        before_exec: Callable[[bool], None] | None = None,
+        has_daemons: bool = False,
+    ) -> None:
+        """`has_daemons` says that it must keep hold of them, whatever the isolation."""
         self.plan = plan
-        self._before_exec = before_exec or (lambda: None)
+        self._before_exec = before_exec or (lambda is_command: None)
+        self._adopts_orphans = plan.isolation == "tracer" or (has_daemons and sys.platform == "linux")
         self.fds: dict[str, int] = {}  # made inside, for gate to use from outside
         self.notices: list[str] = []
         self.command_pid = 0
@@ -65,11 +74,21 @@ class Jail:
         self.notices = ready.fields["notices"]
 
     def start(self) -> None:
-        self.channel.send("start")
+        """Start the command, and wait until it runs."""
+        self.ask_to_start()
+        self._expect(self.channel)
         started = self._expect(self.channel).fields
         if started["errno"]:
             raise explain_exec(self.plan, started["errno"])
         self.command_pid = started["pid"]
+
+    def ask_to_start(self) -> None:
+        """init says `forked`, then `started`, and in the end `exited`."""
+        self.channel.send("start")
+
+    def ask_to_start_beside(self, program: Program, output: int) -> None:
+        """Before the command. init says the same of it."""
+        self.channel.send("start-beside", {"output": output}, **program._asdict())
 
     def processes(self, owners: Owners) -> Processes:
         if "proc" in self.fds:
@@ -125,7 +144,7 @@ class Jail:
         init = Init(self.plan, self._init_end, self._streams, signal_descendants, self._before_exec)
 
         def run_init() -> None:
-            if self.plan.isolation == "tracer":
+            if self._adopts_orphans:
                 adopt_orphans()
             init.run({}, [], drop_privileges=lambda: None)
 

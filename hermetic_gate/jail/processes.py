@@ -30,7 +30,7 @@ class Processes:
         self.root = "/proc" if proc_fd is None else f"/proc/self/fd/{proc_fd}"
         self._owners = owners
         self._members = members
-        self._init = init
+        self.init = init
 
     def pids(self) -> list[int]:
         if self._members:
@@ -95,11 +95,19 @@ class Processes:
         for each in self.lineage(pid):
             if owner := self._owners.tagged(read_tag(f"{self.root}/{each}")):
                 return owner
-        return self._owners.outside
+        return self._by_group(pid) or self._owners.outside
 
-    def owned_by(self, is_wanted: Callable[[Owner], bool]) -> list[int]:
-        """The workers themselves are left out."""
-        now, workers = time.monotonic(), self._owners.worker_pids
+    def _by_group(self, pid: int) -> Owner | None:
+        """For a service's process that has lost its tag and its parent, or where there are no tags."""
+        if not self._owners.groups:
+            return None
+        try:
+            return self._owners.groups.get(os.getpgid(pid) if self._members else self.stat(pid, 5) or 0)
+        except OSError:
+            return None
+
+    def owned_by(self, is_wanted: Callable[[Owner], bool], with_workers: bool = False) -> list[int]:
+        now, workers = time.monotonic(), {} if with_workers else self._owners.worker_pids
         return [pid for pid in self.pids() if pid not in workers and is_wanted(self.owner(pid, now))]
 
     def caller(self, pid: int, moment: float, with_parents: bool) -> Caller | None:
@@ -115,7 +123,7 @@ class Processes:
 
     def lineage(self, pid: int | None) -> Iterator[int]:
         for _ in range(_MOST_PARENTS):
-            if not pid or pid in (1, self._init):
+            if not pid or pid in (1, self.init):
                 return
             yield pid
             pid = self.stat(pid, 4)

@@ -15,11 +15,23 @@ _TAGS_OF_A_WORKER = 26  # bits
 
 
 class Owner:
-    __slots__ = ("candidates", "ended", "is_excused", "is_under_session", "name", "runner", "worker")
+    __slots__ = (
+        "candidates",
+        "ended",
+        "is_excused",
+        "is_service",
+        "is_under_session",
+        "name",
+        "runner",
+        "worker",
+    )
 
-    def __init__(self, name: str, worker: int | None = None, is_under_session: bool = False) -> None:
+    def __init__(
+        self, name: str, worker: int | None = None, is_under_session: bool = False, is_service: bool = False
+    ) -> None:
         self.name = name
         self.worker = worker
+        self.is_service = is_service
         self.runner = ""  # of a test that is not pytest's
         self.is_under_session = (
             is_under_session  # a rule for `session` covers it, as it does all but pytest's
@@ -51,6 +63,9 @@ class Owners:
         """The salt keeps these tags apart from those of a nested gate."""
         self.outside = Owner(SESSION)  # of every process that no worker started
         self.worker_pids: dict[int, int] = {}
+        self.groups: dict[int, Owner] = {}  # the process groups that services were started in
+        self.latest_tests: dict[int, Owner] = {}  # of the workers that wait for gate before each test
+        self.on_test: list[Callable[[Owner], None]] = []  # such a test is about to run
         self.on_end: list[Callable[[Owner], None]] = []
         self._salt = salt
         self._workers = itertools.count(1)
@@ -59,6 +74,11 @@ class Owners:
         self._timelines: dict[int, _Timeline] = {}
         self._retagged: dict[int, _Timeline] = {}  # by the high bits of their tags
         self._groups: dict[frozenset[Owner], Owner] = {}
+
+    def end_round(self) -> None:
+        self.on_test.clear()
+        self.on_end.clear()
+        self.groups.clear()
 
     def new_worker(self) -> tuple[int, int]:
         """Its number, and the first of its tags."""
@@ -107,6 +127,11 @@ class Owners:
             group.candidates = tuple(candidates)
         return self._groups[key]
 
+    def expect_test(self, worker: int, test: Owner) -> None:
+        self.latest_tests[worker] = test
+        for listener in self.on_test:
+            listener(test)
+
     def end(self, owner: Owner, moment: float) -> None:
         if owner.ended is None:
             owner.ended = moment
@@ -119,6 +144,7 @@ class Owners:
 
     def end_worker(self, worker: int, moment: float, ends_owners: bool = True) -> None:
         self._timeline(worker).append(None, moment)
+        self.latest_tests.pop(worker, None)
         self.worker_pids = {pid: number for pid, number in self.worker_pids.items() if number != worker}
         for owner in self._unfinished.pop(worker, {}):
             if ends_owners:

@@ -7,11 +7,13 @@ from typing import NamedTuple, TypeVar
 from hermetic_gate.model.destinations import Destination
 from hermetic_gate.model.owners import SESSION, Owner
 from hermetic_gate.model.rules import Grant
-from hermetic_gate.model.selectors import PROGRAM, Index, Marked
+from hermetic_gate.model.selectors import EVERYTHING, PROGRAM, Index, Marked, file_of
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Category
 
 R = TypeVar("R")
+
+_A_PROCESS_FOR_EACH_PACKAGE = ("go", "cargo")  # so all tests of a process have ids that start alike
 
 
 class Caller(NamedTuple):
@@ -48,6 +50,14 @@ class Caller(NamedTuple):
         return cls(None, inferred=True, candidates=names, is_under_session=is_under_session)
 
 
+class Closure(NamedTuple):
+    """gate has closed a granted connection that the jail still had open."""
+
+    opener: str
+    target: str
+    lacking: str  # the test without the grant; empty if it was closed as its opener ended
+
+
 def program_of(argv: Sequence[str]) -> str:
     return posixpath.basename(argv[0]) if argv else ""
 
@@ -58,6 +68,7 @@ class Policy:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.used: set[Grant] = set()
+        self.closures: list[Closure] = []  # of this round
         self.marked: dict[str, tuple[str, ...]] = {}  # the categories that each test's markers tolerate
         self.required: dict[str, list[str]] = {}  # the prerequisites that each test's markers declare
         rules = (*settings.allow_egress, *settings.blackhole, *settings.tolerate)
@@ -75,12 +86,14 @@ class Policy:
         return grants[0] if grants else None
 
     def outlasts_owner(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> bool:
-        """Whether a connection is the whole session's, so that a pool may keep it for the next test."""
-        if caller.owner is None or not caller.owner.is_under_session:
-            return False
-        return any(
-            is_wanted(rule.destination) for rule in self._grants.picking(SESSION, programs=caller.programs)
-        )
+        """Whether each test that could come by a connection has the grant, so that a pool may keep it."""
+        first, names = caller.owner.possible[0] if caller.owner else Owner(SESSION), [EVERYTHING]
+        if first.is_under_session:
+            names.append(SESSION)
+        if first.runner in _A_PROCESS_FOR_EACH_PACKAGE:
+            names.append(f"{file_of(first.name)}::")
+        grants = self._grants.picking(*names, programs=caller.programs)
+        return any(is_wanted(rule.destination) for rule in grants)
 
     def is_blackhole(self, caller: Caller, is_wanted: Callable[[Destination], bool]) -> bool:
         return bool(_holding(self._black_holes, caller, lambda rule: is_wanted(rule.destination)))

@@ -21,7 +21,7 @@ def review(
 ) -> Iterator[Notice]:
     """`known` are the owners that were collected, and `ran` those that had a chance to use a grant."""
     settings = policy.settings
-    known, ran = {*known, SESSION, COLLECTION}, {*ran, SESSION}
+    known, ran = {*known, SESSION, COLLECTION, *(each.owner for each in settings.services)}, {*ran, SESSION}
     rules = [(f"the grant {rule}", rule.selector) for rule in settings.allow_egress]
     rules += [(f"the black hole {rule}", rule.selector) for rule in settings.blackhole]
     rules += [(f"the toleration {rule}", rule.selector) for rule in settings.tolerate]

@@ -1,8 +1,9 @@
 """`fs` notes: what a run changed in the work tree, and what it wrote to the scratch HOME."""
 
+import contextlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hermetic_gate.adapters.facts import Wrote
@@ -37,6 +38,7 @@ class Leftovers:
         self._home_inside = plan.environ["HOME"]
         self._query = StatusQuery(self._tree) if job.project.git_paths and not job.checkout else None
         self._furniture = _stamps(self._home, _files_in(self._home))
+        self._of_services: set[str] = set()  # files and folders in HOME
         self._dirty: Stamps = {}
         self._writers: dict[str, Owner | None] = {}
         self._before: TreeState | None = None
@@ -57,6 +59,14 @@ class Leftovers:
         if len(self._writers) < _MOST_WRITES:
             self._writers[os.path.normpath(wrote.path)] = self._owners.tagged(wrote.tag)
 
+    @contextlib.contextmanager
+    def of_a_service(self) -> Iterator[None]:
+        """While one starts or stops. The files that it writes to HOME, and the folders that it makes, stay its own."""
+        known, before = {path for path, _ in walk(self._home)}, _stamps(self._home, _files_in(self._home))
+        yield
+        self._of_services.update(path for path, _ in walk(self._home) if path not in known)
+        self._of_services.update(_changed(before, _stamps(self._home, before)))
+
     def __enter__(self) -> None:
         pass
 
@@ -68,7 +78,9 @@ class Leftovers:
         """A commit's copy is thrown away, so what was left there concerns no one."""
         query = StatusQuery(self._tree, with_tree=False) if self._before else None
         written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
-        written = [path for path in written if not path.startswith(_TOOLS_OWN)]
+        written = [
+            path for path in written if not path.startswith(_TOOLS_OWN) and not self._is_a_services(path)
+        ]
         self._note(self._home, self._home_inside, "~/", written, "home")
         after = query.answer() if query else None
         if self._before and after:
@@ -82,6 +94,11 @@ class Leftovers:
             self._note(self._tree, inside, "", left, "left")
             if after.commit != self._before.commit or left or not untracked.issuperset(changed):
                 self._journal.add(events.TreeChanged())
+
+    def _is_a_services(self, path: str) -> bool:
+        if not self._of_services or f"{self._home_inside}/{path}" in self._writers:
+            return False
+        return not self._of_services.isdisjoint((path, *map(str, Path(path).parents)))
 
     def _is_expected(self, path: str) -> bool:
         return "__pycache__/" in path or (self._tree / path).is_relative_to(self._journal.folder)

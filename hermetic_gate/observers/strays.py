@@ -54,7 +54,7 @@ class Strays:
         self._note_those_gone(alive=set())
 
     def _everyone(self) -> list[int]:
-        return self._processes.owned_by(lambda _: True)
+        return self._processes.owned_by(lambda owner: not owner.is_service)
 
     def _deserve_more_time(self, pids: Sequence[int], waited: float) -> bool:
         states = map(self._processes.state, pids)

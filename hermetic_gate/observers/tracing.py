@@ -24,6 +24,7 @@ from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.findings import NOTE
 from hermetic_gate.model.owners import COLLECTION, SESSION, Owner
 from hermetic_gate.model.policy import Caller
+from hermetic_gate.model.services import SERVICE
 from hermetic_gate.model.tally import Tally
 from hermetic_gate.observers.commands import Commands
 from hermetic_gate.observers.diagnosis.snapshot import command_line
@@ -85,13 +86,13 @@ class Tracing:
         if "fs" in settings.watch:
             self._watchers.watch_files(plan.view if self._is_jailed else None, self._tracked_files())
 
-    def before_exec(self) -> None:
-        """In the command's process."""
+    def before_exec(self, is_command: bool) -> None:
+        """In the process of the command, or of a service."""
         if self._plan.isolation == "tracer" and landlock.is_usable():
             landlock.allow_writes_only_under(
                 [*self._plan.view.writable_paths(), self._plan.scratch.path, Path("/dev")]
             )
-        self.tracer.submit()
+        self.tracer.submit(is_command)
 
     @contextlib.contextmanager
     def watching(self, tap: Tap, drain: Callable[[], None]) -> Iterator[None]:
@@ -166,8 +167,10 @@ class Tracing:
         is_meant = self._timing.program in ("", *tracee.names) and not _OWN_HELPER.search(
             " ".join(tracee.argv[:4])
         )
-        if is_meant and self.tracer.ask(lambda: self.caller(tracee).names[0]) not in (SESSION, COLLECTION):
-            self.tracer.hold(tid, self._timing.delay)
+        if is_meant:
+            owner = self.tracer.ask(lambda: self.caller(tracee).names[0])
+            if owner not in (SESSION, COLLECTION) and not owner.startswith(SERVICE):
+                self.tracer.hold(tid, self._timing.delay)
 
     def _name_stream(self, tracee: Tracee) -> str:
         """Not by pid or time, so that it does not depend on the order of the tests."""
@@ -210,7 +213,9 @@ class Tracing:
         )
 
     def _is_expected(self, spelled: str, real: str, caller: Caller) -> bool:
-        """The command itself, the project's, its environment's, or a declared tool and what that runs."""
+        """The command itself, the project's, its environment's, or a declared tool or service and what that runs."""
+        if caller.owner and caller.owner.is_service:
+            return True
         prefixes = [
             Path(folder).parents[2] for folder in self._tap.ledger.site_folders if folder.count("/") > 3
         ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from typing import Any
 
 import pytest
@@ -62,7 +62,7 @@ class Recorder:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test_id = self._in_protocol = self._collection.id_of(item)
-        self._start(test_id)
+        self._start(test_id, getattr(item, "fixturenames", ()))
         outcome = yield
         self._in_protocol = None
         if outcome.excinfo is None:
@@ -94,11 +94,9 @@ class Recorder:
         if running is not None and call.excinfo is not None:
             running.origins[id(report)] = origin_of(call.excinfo.value, call.when == "teardown", self._names)
 
-    def _start(self, test_id: str) -> None:
+    def _start(self, test_id: str, fixtures: Iterable[str] = ()) -> None:
         self._running[test_id] = _Running()
-        owner = self._ownership.new(test_id)
-        self._link.tell(messages.TestStarted(test_id, owner.tag))
-        self._ownership.become(owner)
+        self._ownership.begin_test(test_id, fixtures)
 
     def _finish(self, test_id: str, complete: bool) -> None:
         self._ownership.become(self._ownership.session)
@@ -107,7 +105,7 @@ class Recorder:
             if attempt.outcome == "skipped" and attempt.message in self._collection.causes:
                 attempt = attempt._replace(cause=self._collection.causes[attempt.message])
             self._link.tell(attempt)
-        self._ownership.settle()
+        self._ownership.end_test()
 
 
 class _UnloggedFailures:

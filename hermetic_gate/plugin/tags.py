@@ -38,6 +38,12 @@ class Tags:
         return Owner(next(self._tags), name)
 
     def become(self, owner: Owner) -> None:
+        """A test that gate has just been told of, or the session after it."""
+        self._take_tag(owner)
+        if owner is not self.session:
+            self.settle()
+
+    def _take_tag(self, owner: Owner) -> None:
         self.current = owner
         if self._prlimit is None:
             return
@@ -51,9 +57,9 @@ class Tags:
 
     def announce(self, owner: Owner) -> None:
         self._link.tell(messages.OwnerChanged(owner.tag, owner.name))
-        self.become(owner)
+        self._take_tag(owner)
 
     def settle(self) -> None:
-        """Let gate close an ended owner's connections and kill its strays before the next one begins."""
+        """Let gate close the connections whose grant has lapsed, and kill an ended owner's strays."""
         if self._settles:
             self._link.ask(messages.Settle(), messages.Settled)

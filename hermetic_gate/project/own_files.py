@@ -9,11 +9,11 @@ import itertools
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from hermetic_gate.model import events
+from hermetic_gate.model import events, services
 
 EVENTS = "events.jsonl"
 OUTPUT = "output.log"
@@ -25,12 +25,17 @@ NAMES = (EVENTS, OUTPUT, *REPORTS)
 RECEIPT = ".gate-receipt"
 
 _HEADING = b"The size and CRC-32 of each file that gate wrote here.\n"
-_ROWS = re.compile(
-    re.escape(_HEADING) + b"".join(rb"([0-9a-f]{16}) ([0-9a-f]{8}) %b\n" % name.encode() for name in NAMES)
+_ROW = re.compile(
+    rf"([0-9a-f]{{16}}) ([0-9a-f]{{8}}) ({'|'.join(map(re.escape, NAMES))}|service-{services.NAME}\.log)\n".encode()
 )
+_LONGEST_RECEIPT = 1 << 20
 _VERSION_WITHOUT_RECEIPTS = "0.1.0"
 _SECONDS_TO_REPORT = 2.0
 _LAST_BYTES = {RESULT: b"\n}\n", JUNIT: b"</testsuites>\n", REPORT: b"</html>\n"}
+
+
+def service_log(name: str) -> str:
+    return f"service-{name}.log"
 
 
 class Mark(NamedTuple):
@@ -51,12 +56,16 @@ class Receipt:
         """Raises OSError."""
         self._path = folder / RECEIPT
         self._marks = _read_receipt(folder) or dict.fromkeys(NAMES, _UNWRITTEN)
+        self._offsets = _offsets(self._marks)
         self._fd = self._open()
 
     def note(self, name: str, mark: Mark) -> None:
+        """A service's log gets a row after the others."""
         self._marks[name] = mark
+        if name not in self._offsets:
+            self._offsets = _offsets(self._marks)
         with contextlib.suppress(OSError):  # a file that is not on the receipt is only kept for longer
-            os.pwrite(self._fd, _row(name, mark), _OFFSETS[name])
+            os.pwrite(self._fd, _row(name, mark), self._offsets[name])
 
     def restore(self) -> None:
         """Put it back, if the command took it away. Raises OSError."""
@@ -72,7 +81,7 @@ class Receipt:
             set_aside(self._path.parent, [RECEIPT])
         fd = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
-            os.write(fd, _HEADING + b"".join(_row(name, self._marks[name]) for name in NAMES))
+            os.write(fd, _HEADING + b"".join(_row(name, mark) for name, mark in self._marks.items()))
         except OSError:
             os.close(fd)
             self._path.unlink()
@@ -84,13 +93,9 @@ def _row(name: str, mark: Mark) -> bytes:
     return b"%016x %08x %b\n" % (mark.size, mark.checksum, name.encode())
 
 
-_OFFSETS = dict(
-    zip(
-        NAMES,
-        itertools.accumulate((len(_row(name, Mark())) for name in NAMES), initial=len(_HEADING)),
-        strict=False,
-    )
-)
+def _offsets(names: Collection[str]) -> dict[str, int]:
+    lengths = (len(_row(name, Mark())) for name in names)
+    return dict(zip(names, itertools.accumulate(lengths, initial=len(_HEADING)), strict=False))
 
 
 def is_at(fd: int, path: Path) -> bool:
@@ -133,11 +138,10 @@ def _read_receipt(folder: Path) -> dict[str, Mark]:
     if not _is_plain_file(folder / RECEIPT):
         return {}
     with (folder / RECEIPT).open("rb") as file:
-        match = _ROWS.fullmatch(file.read(4096))
-    if match is None:
-        return {}
-    numbers = [int(digits, 16) for digits in match.groups()]
-    return dict(zip(NAMES, map(Mark, numbers[::2], numbers[1::2]), strict=True))
+        content = file.read(_LONGEST_RECEIPT)
+    marks = {name.decode(): Mark(int(size, 16), int(crc, 16)) for size, crc, name in _ROW.findall(content)}
+    is_whole = content == _HEADING + b"".join(_row(name, mark) for name, mark in marks.items())
+    return marks if is_whole and tuple(marks)[: len(NAMES)] == NAMES else {}
 
 
 def _has_mark(path: Path, mark: Mark) -> bool:

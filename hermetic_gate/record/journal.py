@@ -26,6 +26,7 @@ class Journal:
         self.secrets: Sequence[str] = ()  # what a test says can end in the register, which is committed
         self.remark: str | None = None  # on the folder: why it is another
         self._set_aside: list[str] = []
+        self._service_logs: dict[str, OutputLog] = {}  # by the name of the file
         try:
             if chosen is None:
                 self.id = runs.new_folder(runs.state_folder(root) / "runs").name
@@ -47,13 +48,26 @@ class Journal:
     def log_output(self, stream: int, data: bytes) -> None:
         self.log.write(data)
 
+    def log_of(self, service: str) -> OutputLog:
+        """The same in every round. Raises Refusal."""
+        name = own_files.service_log(service)
+        if name not in self._service_logs:
+            try:
+                self._set_aside += own_files.set_aside(self.folder, [name])
+                self._service_logs[name] = OutputLog(self.folder / name, self._receipt)
+            except OSError as error:
+                remedy = "Free some space, or name a folder with --results."
+                raise Refusal(f"{self.folder / name} cannot be written: {error.strerror}", remedy) from None
+        return self._service_logs[name]
+
     def secure(self) -> None:
         """Put back what the command deleted, make room for the reports, and note what could not be stored."""
         try:
             runs.make_run_folder(self._root, self.id, self._chosen, self._is_latest)
             self._make_room()
             self._receipt.restore()
-            self.log.finish()
+            for log in self._logs().values():
+                log.finish()
             self._events.restore()
         except OSError as error:
             self.note_lost(error)
@@ -64,15 +78,18 @@ class Journal:
 
     def close(self) -> None:
         self._events.close()
-        self.log.close()
+        for log in self._logs().values():
+            log.close()
         self._receipt.close()
+
+    def _logs(self) -> dict[str, OutputLog]:
+        return {runs.OUTPUT: self.log, **self._service_logs}
 
     def _make_room(self) -> None:
         names = list(own_files.REPORTS)
         if not self._events.is_in_place():
             names.append(runs.EVENTS)
-        if not self.log.is_in_place():
-            names.append(runs.OUTPUT)
+        names += [name for name, log in self._logs().items() if not log.is_in_place()]
         if kept := self._set_aside + own_files.set_aside(self.folder, names):
             text = f"{self.folder} had files that were not gate's; they are now {', '.join(kept)}"
             self.add(events.Notice(text))

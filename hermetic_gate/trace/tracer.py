@@ -4,6 +4,7 @@ import contextlib
 import os
 import queue
 import re
+import select
 import signal
 import socket
 import struct
@@ -24,6 +25,7 @@ Handler = Callable[[int, Tracee, str, Call], AtExit | None]
 
 _LOOKS_BEFORE_SLEEP = 100  # about 0.1 ms
 _NAP = 0.0005  # seconds between looks, while a process is held
+_THE_COMMAND, _ANOTHER = b"c", b"+"
 _SYSCALL_STOP = signal.SIGTRAP | 0x80
 _STOPPING = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _IGNORED_BY_DEFAULT = (signal.SIGCHLD, signal.SIGWINCH, signal.SIGURG)
@@ -45,8 +47,11 @@ class Tracer:
         self._at_exit: dict[int, list[AtExit]] = {}
         self._held: dict[int, float] = {}  # each until its moment
         self._closing = False
+        self._expects_more = True  # services come first, and the command last
         self._ours, self._theirs = socket.socketpair()
         self._ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        self._newcomers = select.poll()
+        self._newcomers.register(self._ours, select.POLLIN)
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def handle(self, names: Iterable[str], handler: Handler) -> None:
@@ -57,10 +62,10 @@ class Tracer:
         """At its stop. All others go on meanwhile."""
         self._held[tid] = time.monotonic() + seconds
 
-    def submit(self) -> None:
-        """In the command's process, just before exec. A filter without its tracer would fail every watched call."""
+    def submit(self, is_command: bool) -> None:
+        """In a process of init's, just before exec. A filter without its tracer would fail every watched call."""
         libc.prctl(libc.PR_SET_DUMPABLE, 1)
-        self._theirs.send(b"?")
+        self._theirs.send(_THE_COMMAND if is_command else _ANOTHER)
         if error := self._theirs.recv(1)[0]:
             raise OSError(error, os.strerror(error))
         bpf.install_seccomp_filter(self._program)
@@ -91,7 +96,8 @@ class Tracer:
 
     def _run(self) -> None:
         try:
-            if self._attach():
+            while self._expects_more:
+                self._attach()
                 self._follow()
         except BaseException as bug:  # the thread's end kills the tracees; the loop reports why
             self._loop.post(lambda error=bug: _throw(error))  # type: ignore[misc]
@@ -99,18 +105,19 @@ class Tracer:
             for tracee in self._tracees.values():
                 tracee.close()
 
-    def _attach(self) -> bool:
+    def _attach(self) -> None:
         data, credentials, _, _ = self._ours.recvmsg(1, 64)
+        self._expects_more = data == _ANOTHER
         if not data:
-            return False
+            return
         pid = struct.unpack("3i", credentials[0][2])[0]  # as gate numbers it
         try:
             ptrace.seize(pid)
             self._alive.add(pid)
         except OSError as error:
             self.attach_error = error
-        self._ours.send(bytes([self.attach_error.errno or 1 if self.attach_error else 0]))
-        return self.attach_error is None
+        with contextlib.suppress(BrokenPipeError):  # gate is closing
+            self._ours.send(bytes([self.attach_error.errno or 1 if self.attach_error else 0]))
 
     def _follow(self) -> None:
         while True:
@@ -151,15 +158,18 @@ class Tracer:
             pass
 
     def _next_stop(self) -> tuple[int, int]:
-        while self._held:
+        """No one call waits for a stop and for a newcomer or a moment too."""
+        while self._held or self._expects_more:
+            if self._expects_more and self._newcomers.poll(0):
+                self._attach()
             for tid in [tid for tid, moment in self._held.items() if moment <= time.monotonic()]:
                 del self._held[tid]
                 self._resume(tid)
-            if (stop := os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES | os.WNOHANG))[0]:
+            if stop := _look_for_a_stop(1 if self._held else _LOOKS_BEFORE_SLEEP):
                 self._held.pop(stop[0], None)  # if it is held, it has been killed
                 return stop
             time.sleep(_NAP)
-        return _wait_for_a_stop()
+        return _look_for_a_stop(_LOOKS_BEFORE_SLEEP) or os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES)
 
     def _at_call(self, tid: int, is_watched: bool) -> None:
         call = ptrace.get_call(tid)
@@ -225,13 +235,13 @@ class Tracer:
                 listener(tracee)
 
 
-def _wait_for_a_stop() -> tuple[int, int]:
+def _look_for_a_stop(times: int) -> tuple[int, int] | None:
     """Calls come in bursts, and waking an idle CPU takes longer than the next call does to come."""
-    for _ in range(_LOOKS_BEFORE_SLEEP):
+    for _ in range(times):
         if (stop := os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES | os.WNOHANG))[0]:
             return stop
         os.sched_yield()
-    return os.waitpid(-1, ptrace.WAIT_FOR_OWN_TRACEES)
+    return None
 
 
 def _undo_interruption(tid: int, number: int) -> None:

@@ -82,6 +82,8 @@ class PythonAdapter(Adapter):
                 worker.fails_with = None
                 self._meet_owner(worker, message.tag, message.id)
                 tell(facts.Began(number, message.id, message.tag, moment, self._limit_of(message.id)))
+                if test := self.tap.owners.tagged(message.tag):
+                    self.tap.owners.expect_test(number, test)
             case messages.TestFinished():
                 tell(facts.Ended(number, self._result(worker, message), moment))
             case messages.OwnerChanged():

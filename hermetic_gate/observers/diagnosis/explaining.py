@@ -72,7 +72,8 @@ class Diagnosis:
                 if waits and waits[0].doing != process.state
                 else process.state
             )
-            lines.append(f"{'  ' * depth}{process.pid} {self._command(process)} [{state}]")
+            whose = f" of {process.owner.name}" if process.owner.is_service and not depth else ""
+            lines.append(f"{'  ' * depth}{process.pid} {self._command(process)} [{state}]{whose}")
             to_do += [(child, depth + 1) for child in reversed(children.get(process.pid, []))]
         return lines + ([f"… and {len(pids) - len(lines)} more"] if len(pids) > len(lines) else [])
 
@@ -134,7 +135,7 @@ class Diagnosis:
 
     def _origin(self, process: Process) -> str:
         """An orphan's parent is usually still there as a zombie, since whoever started it is stuck."""
-        if process.parent in self._everyone:
+        if process.parent in self._everyone or process.owner.is_service:
             return "" if process in self._suspects else f", of {process.owner.name}"
         zombies = [each for each in self._suspects if each.is_zombie and each.pid < process.pid]
         zombies = [each for each in zombies if each.owner is process.owner]
@@ -143,7 +144,8 @@ class Diagnosis:
         exited = exited or [program for name, program in self._spawned.items() if name not in alive]
         if len(exited) == 1:
             return f", child of {exited[0]}, which has exited"
-        return ", whose parent has exited" if process.pid != min(self._everyone) else ""
+        command = min(pid for pid, each in self._everyone.items() if not each.owner.is_service)
+        return ", whose parent has exited" if process.pid != command else ""
 
     def _command(self, process: Process) -> str:
         line = self._spawned.get(process.name, process.name) if process.is_zombie else process.command_line

@@ -1,0 +1,124 @@
+"""One service in one jail: its processes, its output, and whether it is ready or has died."""
+
+import os
+import signal
+from collections.abc import Callable
+
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.engine.command import TERM_GRACE, Command, Started
+from hermetic_gate.jail.listeners import Listeners
+from hermetic_gate.loop import Loop
+from hermetic_gate.model.owners import Owner
+from hermetic_gate.model.services import Probe, Service
+from hermetic_gate.model.statuses import signal_name
+from hermetic_gate.record.service_log import ServiceLog
+
+_CHUNK = 1 << 16
+_MOST_LEFT_OVER = 32  # chunks; more than a pipe holds
+
+Spawn = Callable[[tuple[str, ...], int, int], Started]  # gets the command, its tag, and its output
+
+
+class Capture:
+    """A pipe that leads to a log."""
+
+    def __init__(self, loop: Loop, log: ServiceLog) -> None:
+        self.log = log
+        self._loop = loop
+        self._source, self.sink = os.pipe()
+        os.set_blocking(self._source, False)
+        loop.watch(self._source, self._on_readable)
+
+    def drain(self) -> None:
+        for _ in range(_MOST_LEFT_OVER):
+            if not self._read():
+                break
+        self.log.end_line()
+
+    def close(self) -> None:
+        self.drain()
+        self._loop.forget(self._source)
+        os.close(self._source)
+        os.close(self.sink)
+
+    def _on_readable(self) -> None:
+        self._read()
+
+    def _read(self) -> bool:
+        try:
+            self.log.write(os.read(self._source, _CHUNK))
+        except BlockingIOError:
+            return False
+        return True
+
+
+class Running:
+    def __init__(self, service: Service, tap: Tap, listeners: Listeners, log: ServiceLog) -> None:
+        self.service = service
+        self.output = Capture(tap.loop, log)
+        self.probe_output = Capture(tap.loop, ServiceLog(None, log.secrets))
+        self.first: Started | None = None  # the process that gate started
+        self.probe: Started | None = None  # the latest
+        self.failed_probe: Started | None = None
+        self._tap = tap
+        self._listeners = listeners
+        # What a probe starts is the service's too, but is no sign that the service lives.
+        self.worker, self.tag = tap.owners.new_worker()
+        self._owner, self._prober = (Owner(service.owner, self.worker, is_service=True) for _ in range(2))
+        tap.owners.bind(self.tag, self._owner)
+        tap.owners.bind(self.tag + 1, self._prober)
+
+    def start(self, spawn: Spawn) -> None:
+        self.first = spawn(self.service.command, self.tag, self.output.sink)
+        self._tap.owners.groups[self.first.pid] = self._owner
+
+    def close(self) -> None:
+        self.output.close()
+        self.probe_output.close()
+
+    def pids(self, with_probes: bool = False) -> list[int]:
+        owners = (self._owner, self._prober) if with_probes else (self._owner,)
+        return self._tap.processes.owned_by(owners.__contains__)
+
+    def is_ready(self, spawn: Spawn) -> bool:
+        """Ask again and again. A probe is started when the one before it has failed."""
+        ready = self.service.ready
+        if not isinstance(ready, Probe):
+            return self._listeners.is_held(ready, self.pids())
+        if self.probe and self.probe.code == 0:
+            return True
+        if self.probe is None or self.probe.code is not None:
+            self.failed_probe = self.probe
+            self.probe = spawn(ready.command, self.tag + 1, self.probe_output.sink)
+            self._tap.owners.groups[self.probe.pid] = self._prober
+        return False
+
+    def death(self) -> str | None:
+        """How it has ended, if it has. One that exits 0 and leaves processes has become a daemon."""
+        code = self.first.code if self.first else None
+        if code is None:
+            return None
+        if code != 0:
+            return how_it_ended(code)
+        # Twice, since a daemon may fork and exit between the listing and the look at its tag.
+        return None if self.pids() or self.pids() else "exited and left no process running"
+
+    def silence(self) -> str | None:
+        """A wrapper or a helper can outlive the server itself."""
+        ready = self.service.ready
+        if isinstance(ready, Probe) or self._listeners.is_held(ready, self.pids()):
+            return None
+        return f"no longer listens on {ready}"
+
+    def stop(self, command: Command) -> str | None:
+        """Returns how it died, if somebody else's KILL was already on its way."""
+        had_to_kill = command.end(lambda: self.pids(with_probes=True), self.service.stop_timeout)
+        if self.first and not had_to_kill:
+            self._tap.loop.run_until(lambda: self.first and self.first.code is not None, TERM_GRACE)
+            if self.first.code == -signal.SIGKILL:
+                return how_it_ended(self.first.code)
+        return None
+
+
+def how_it_ended(code: int) -> str:
+    return f"was killed by {signal_name(-code)}" if code < 0 else f"exited with status {code}"
