@@ -123,6 +123,10 @@ class Checkout:
         self._note_proof(ended.marks, scene)
         return ended
 
+    def run_unjudged(self) -> None:
+        """With settings that the oracle does not know. Only a later push is judged."""
+        self._execute([str(self._tools.gate), "run"])
+
     def merge(self, parts: Mapping[str, Sequence[Mark]], scene: Scene = ORDINARY) -> int:
         """`parts` has the marks of each results folder, in the order of the command line."""
         register = (self.root / REGISTER).read_text()
@@ -133,13 +137,19 @@ class Checkout:
         return status
 
     def push(
-        self, scene: Scene = ORDINARY, environ: Mapping[str, str] | None = None, keeps_stamps: bool = False
+        self,
+        scene: Scene = ORDINARY,
+        environ: Mapping[str, str] | None = None,
+        keeps_stamps: bool = False,
+        along_with: Sequence[str] = (),
     ) -> Ended:
+        """`along_with` are refs that get the commit in the same push, and that are named first."""
         self.install_hook()
         if not keeps_stamps:
             self._remove_stamps()
         branch = f"refs/heads/push-{self.runs}"
-        ended = self._execute(["git", "push", "-q", str(self.folder / "remote"), f"HEAD:{branch}"], environ)
+        refs = [f"HEAD:{ref}" for ref in (*along_with, branch)]
+        ended = self._execute(["git", "push", "-q", str(self.folder / "remote"), *refs], environ)
         self.runs += 1
         went_through = (self.folder / "remote" / branch).exists()
         unproved = self._unproved.get(self._tree, _NEVER_PROVED)
@@ -153,6 +163,10 @@ class Checkout:
             self.git("init", "-q", "--template=", "--bare", str(self.folder / "remote"))
             self.gate("hook", "install")
             self._has_remote = True
+
+    def credit(self, marks: Sequence[Mark]) -> None:
+        """An earlier run speaks for this tree too, since nothing that it saw has changed."""
+        self._note_proof(marks, ORDINARY)
 
     def withdraw_proof(self, how: str) -> None:
         self._unproved[self._tree] = Fault(Rule.WITHDRAWN, f"pushed untested after a run that {how}")

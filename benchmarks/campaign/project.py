@@ -20,6 +20,7 @@ class Does(StrEnum):
     SKIP_ON_IMPORT = auto()
     SKIP_ANEW = auto()  # gives another reason the second time
     NEED = auto()  # fails without its `path`
+    READ = auto()  # fails unless its `path` says "sound"
     WANT = auto()  # skips without its `path`
     IMPORT = auto()  # fails unless the module `library`, which its `path` leads to, is sound
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from benchmarks.campaign import oracle
+from benchmarks.campaign import oracle, team_stories
 from benchmarks.campaign.checkout import Checkout, Interruption
 from benchmarks.campaign.files import REGISTER, id_of
 from benchmarks.campaign.generate import excused_project, plain_project, with_flaw
@@ -292,6 +292,12 @@ STORIES: dict[Story, int] = {
     stale_stamps: 2,
     files_among_results: 4,
     lines_of_the_user: 2,
+    team_stories.register_alone: 7,
+    team_stories.docs_edit: 4,
+    team_stories.inherited_and_failed: 3,
+    team_stories.refs_left_out: 3,
+    team_stories.personal_settings: 3,
+    team_stories.weaker_isolation: 2,
 }
 
 

@@ -13,6 +13,7 @@ COMMANDS = {
     "shake": "Find the tests that depend on order, the date or the machine.",
     "audit": "List where the code can leak, without running it.",
     "register": "Work with flake_register.yaml.",
+    "adopt": "Go from a clone to a guarded push.",
     "init": "Write starting settings and an empty register.",
     "setup": "Run the provisioning commands, with the network.",
     "hook": "Install, remove or be the pre-push hook.",

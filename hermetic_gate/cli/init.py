@@ -1,49 +1,68 @@
 """`gate init`"""
 
 import json
-import shlex
 
 import click
 
-from hermetic_gate.project.adoption import guess, write_settings
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_settings
-from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.layout import LOCAL_SETTINGS, find_project
 from hermetic_gate.project.settings_file import has_settings
-from hermetic_gate.register.editing import HEADER
-from hermetic_gate.register.store import NAME
 from hermetic_gate.reports.console import say
+from hermetic_gate.workflows.starting import first_writes, markers_to_declare, set_local
 
-_NEXT_STEPS = """
-Next:
-  gate setup          install what the tests need, with the network
-  gate run            run them in the jail
-  gate register accept --all --note 'from before gate'
-                      if there are skips that you mean to live with
-  gate hook install   guard git push, once the settings and the register are committed"""
+local_flag = click.option(
+    "--local",
+    "is_local",
+    is_flag=True,
+    help="Change no tracked file: use gate.local.toml, which Git ignores.",
+)
 
 
 @click.command()
-def init() -> None:
+@local_flag
+@click.option(
+    "--isolation",
+    type=click.Choice(["namespaces", "tracer", "none"]),
+    help="With --local: use this on this machine, and accept what it cannot guarantee.",
+)
+def init(is_local: bool, isolation: str | None) -> None:
     """Write starting settings and an empty register. Nothing that exists is overwritten.
+
+    `gate adopt` does this too, and goes on to a guarded push.
 
     \b
     Example:
       gate init
     """
-    root = find_project().root
-    found = guess(root)
-    if not has_settings(root):
-        say(
-            f"gate: wrote settings to {write_settings(root, found).name}, to run `{shlex.join(found.command)}`"
+    if isolation and not is_local:
+        raise UsageError(
+            f"--isolation is a choice for one machine: gate init --local --isolation {isolation}"
         )
-    elif load_settings(find_project()).command:
-        say("gate: the project has settings already")
-    else:
-        say(
-            f"gate: the project has settings already; the hook also needs command = {json.dumps(found.command)}"
+    project = find_project()
+    had_settings = has_settings(project.root)
+    for write in first_writes(project, is_local):
+        write.do()
+        say(f"gate: wrote {write.what}")
+    if isolation:
+        set_local(project, {"isolation": isolation})
+        say(f"gate: {LOCAL_SETTINGS} now sets the isolation to {isolation}, for the hook too")
+        return
+    settings = load_settings(project)
+    if had_settings:
+        needed = (
+            ""
+            if settings.command
+            else f"; the hook also needs command = {json.dumps(guess(project.root).command)}"
         )
-    if not (root / NAME).exists():
-        (root / NAME).write_text(HEADER)
-        say(f"gate: wrote an empty {NAME}")
-    steps, has_setup = _NEXT_STEPS.split("\n"), bool(load_settings(find_project()).setup)
-    say("\n".join(step for step in steps if has_setup or "gate setup" not in step))
+        say(f"gate: the project has settings already{needed}")
+    if advice := markers_to_declare(project.root):
+        say(f"gate: {advice}")
+    steps = {"gate setup": "install what the tests need, with the network"} if settings.setup else {}
+    steps["gate run"] = "run them in the jail"
+    if project.git_paths:
+        steps["gate hook install"] = "guard git push" + ("" if is_local else "; commit the settings first")
+    say("\n".join(["\nNext:", *(f"  {line:18}  # {what}" for line, what in steps.items())]))
+    if not project.git_paths:
+        say("Once the project is in Git, gate hook install guards pushes.")

@@ -9,6 +9,7 @@ import click
 
 from hermetic_gate.model import values
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.home import home_file
 from hermetic_gate.model.settings import OPTIONS, Option, Settings
 from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import Project, find_project
@@ -58,6 +59,12 @@ def run_flags() -> list[click.Parameter]:
         click.Option(
             ["--onto"], metavar="REV", callback=not_empty, help="Test the merge of the commit with REV."
         ),
+        click.Option(
+            ["--as-hook"],
+            is_flag=True,
+            default=None,
+            help="Use the settings, variables and PATH that the hook would.",
+        ),
     ]
 
 
@@ -78,16 +85,15 @@ def _flag(option: Option) -> click.Option:
 
 
 def subject_of(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractContextManager[Subject]":
-    from hermetic_gate.workflows.subject import (
-        open_subject,  # late: `attest` and `register` share this module
-    )
+    # Late: `attest` and `register` share this module.
+    from hermetic_gate.workflows.subject import Request, open_subject
 
     project = find_project()
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     revision, onto = given.pop("commit", None), given.pop("onto", None)
-    return open_subject(
-        project, revision, onto, lambda settings: with_flags(project, settings, given, command)
-    )
+    as_hook = given.pop("as_hook", False)
+    request = Request(revision, onto, command, lambda settings: with_flags(project, settings, given), as_hook)
+    return open_subject(project, request)
 
 
 def register_here() -> RegisterFile:
@@ -99,9 +105,7 @@ def flag_of(field: str) -> str:
     return f"--{next((each.flag_name for each in OPTIONS if each.field == field), field.replace('_', '-'))}"
 
 
-def with_flags(
-    project: Project, settings: Settings, flags: Mapping[str, Any], command: Sequence[str]
-) -> Settings:
+def with_flags(project: Project, settings: Settings, flags: Mapping[str, Any]) -> Settings:
     given, locate = dict(flags), locator(project.cwd)
     for name in ("expose", "writable"):
         for path in given.get(name, ()):
@@ -110,4 +114,10 @@ def with_flags(
     if given.pop("no_egress", False):
         settings = settings._replace(allow_egress=())
     settings = checked_layer(settings, given, flag_of, locate)
-    return settings._replace(command=tuple(command) or settings.command)
+    if names := given.get("home_files"):
+        from hermetic_gate.jail.home import (
+            check_home_files,  # late: `attest` and `register` share this module
+        )
+
+        check_home_files(map(home_file, names))
+    return settings

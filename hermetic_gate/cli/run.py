@@ -13,6 +13,8 @@ from hermetic_gate.workflows import run as workflow
 def run(command: tuple[str, ...], **flags: Any) -> int:
     """Run COMMAND (or the `command` setting) in the jail, and judge it.
 
+    If that setting is pytest, arguments such as `-k name` or a test's id are added to it.
+
     \b
     Exit status: 0 passed, 1 failed, 2 bad usage, 3 unconfirmed, 124 out of time, 125 refused.
 

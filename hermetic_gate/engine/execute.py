@@ -7,6 +7,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from hermetic_gate import __version__
 from hermetic_gate.adapters.registry import chosen_adapters
@@ -29,6 +30,7 @@ from hermetic_gate.model.rounds import Rerun, next_round, settled_findings
 from hermetic_gate.model.selection import Selection
 from hermetic_gate.model.settings import as_record
 from hermetic_gate.model.tally import Tally
+from hermetic_gate.model.values import PathValue
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.record.journal import Journal
 
@@ -73,9 +75,17 @@ def _begin(job: Job, journal: Journal) -> None:
         journal.add(events.TreeRead(checkout.commit, False, checkout.tree, False, merged_tree))
         if settings.isolation != "namespaces":
             reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
-            journal.add(events.GuaranteeMissing("commit", reason))
+            _lack(job, journal, "commit", reason)
     if journal.remark:
         journal.add(events.Notice(journal.remark))
+
+
+def _lack(job: Job, journal: Journal, guarantee: str, reason: str) -> None:
+    """Whoever has chosen the isolation in a personal file has accepted what it lacks."""
+    journal.add(events.GuaranteeMissing(guarantee, reason))
+    if file := job.personal.isolations.get(job.settings.isolation):
+        note = f"{file} chooses the isolation {job.settings.isolation}"
+        journal.add(events.Disposed(f"guarantee:{guarantee}", "guarantee-missing", "accepted", note))
 
 
 def _in_the_copy(job: Job) -> Job:
@@ -83,8 +93,18 @@ def _in_the_copy(job: Job) -> Job:
     project, checkout = job.project, job.checkout
     if checkout is None or job.settings.isolation == "namespaces":
         return job
-    cwd, root, tree = (checkout.folder / path.relative_to(project.tree) for path in project[:3])
-    return job._replace(project=project._replace(cwd=cwd, root=root, tree=tree))
+
+    def moved(path: Path) -> Path:
+        return checkout.folder / path.relative_to(project.tree) if path.is_relative_to(project.tree) else path
+
+    cwd, root, tree = map(moved, project[:3])
+    env = tuple(
+        (name, PathValue(moved(Path(value))) if isinstance(value, PathValue) else value)
+        for name, value in job.settings.env
+    )
+    return job._replace(
+        project=project._replace(cwd=cwd, root=root, tree=tree), settings=job.settings._replace(env=env)
+    )
 
 
 def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
@@ -92,7 +112,7 @@ def _execute(job: Job, journal: Journal, loop: Loop, signals: Signals) -> None:
     if job.schedule is not None:
         journal.add(events.Scheduled([fault._asdict() for fault in job.schedule]))
     for name, reason in missing_guarantees(settings.isolation).items():
-        journal.add(events.GuaranteeMissing(name, reason))
+        _lack(job, journal, name, reason)
     policy, order = Policy(settings), Order(value_of(settings.conditions, "order"), job.order)
     rounds = Rounds(
         job=job,

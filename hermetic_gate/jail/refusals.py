@@ -15,7 +15,8 @@ OLDEST_KERNEL = (5, 12)
 
 _WEAKER = (
     "Without namespaces, and with some guarantees unconfirmed: --isolation tracer\n"
-    "With only a scratch HOME and environment: --isolation none"
+    "With only a scratch HOME and environment: --isolation none\n"
+    "To use the first on this machine, in the hook too: gate init --local --isolation tracer"
 )
 _APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"
 

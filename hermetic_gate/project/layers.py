@@ -30,6 +30,7 @@ class Personal(NamedTuple):
     variables: Collection[str] = ()  # of `env`
     isolations: Mapping[str, str] = {}  # each that a file chooses, with the file's name
     unproving: Mapping[str, str] = {}  # each key that the hook ignores, with the file's name
+    gives_local_command: bool = False
 
 
 class NeededPath(NamedTuple):
@@ -41,7 +42,6 @@ class Layers(NamedTuple):
     settings: Settings
     configured: Settings  # those of the hook, and of a proof
     personal: Personal
-    is_shared: bool  # the project has settings
     needed: Sequence[NeededPath]  # `gate setup` may make these, so only a run checks them
 
 
@@ -52,15 +52,15 @@ class _Layer(NamedTuple):
 
 
 def load_settings(project: Project) -> Settings:
-    return load_layers(project).settings
+    return load_layers(project, project_table(project.root)).settings
 
 
-def load_layers(project: Project, folder: Path | None = None, without: Collection[str] = ()) -> Layers:
-    """The project's file is read from `folder`, if that is a commit's copy of the root.
+def load_layers(project: Project, shared: Table | None, without: Collection[str] = ()) -> Layers:
+    """`shared` is the project's file, as the work tree or a commit has it.
 
     `without` names personal variables that `configured` is not to have. Raises UsageError.
     """
-    shared, files = project_table(folder or project.root), personal_files(project)
+    files = personal_files(project)
     layers = [_personal_layer(file) for file in files]
     if shared:
         layers.insert(sum(not file.is_local for file in files), _Layer(shared, project.root))
@@ -82,8 +82,9 @@ def load_layers(project: Project, folder: Path | None = None, without: Collectio
             keys = kept
         configured = _laid(configured, layer, keys) if files else settings
     _check_register(project, shared)
-    personal = Personal(files, variables, isolations, unproving)
-    return Layers(settings, configured, personal, shared is not None, needed)
+    gives_command = any(each.file and each.file.is_local and "command" in each.table.keys for each in layers)
+    personal = Personal(files, variables, isolations, unproving, gives_command)
+    return Layers(settings, configured, personal, needed)
 
 
 def _personal_layer(file: PersonalFile) -> _Layer:

@@ -13,6 +13,7 @@ from typing import Any
 from hermetic_gate.model.findings import VIOLATION
 from hermetic_gate.model.policy import program_of
 from hermetic_gate.model.verdict import Result
+from hermetic_gate.project import environments
 from hermetic_gate.project.files import replace_file
 
 _LOCK_FILES: tuple[str, ...] = (
@@ -40,27 +41,27 @@ def current_setup(root: Path) -> dict[str, Any] | None:
     return record if record and record["verdict"] == "passed" and record["locks"] == _locks(root) else None
 
 
-def reminders(root: Path, result: Result) -> Iterator[str]:
+def reminders(root: Path, result: Result, path: str | None) -> Iterator[str]:
     for found, _ in result.findings:
         if found.category in ("dns", "network") and found.status == VIOLATION:
             programs = [program_of(found.argv[start:]) for start in range(3)]
             if re.search(_REGISTRY, found.target) or any(re.fullmatch(_INSTALLER, each) for each in programs):
                 yield f"{found.target} looks like a package registry; install before the run, with `gate setup`"
                 break
-    if result.verdict in ("failed", "refused") and (text := unused_environment(root, result.run.command[0])):
-        yield text
+    if result.verdict in ("failed", "refused"):
+        yield from filter(None, [unused_environment(root, result.run.command[0], path)])
     if record := _last_setup(root):
         changed = sorted({name for name, _ in record["locks"].items() ^ _locks(root).items()})
         if changed:
             yield f"{', '.join(changed[:3])} changed since the last setup; run `gate setup`"
 
 
-def unused_environment(root: Path, program: str) -> str | None:
+def unused_environment(root: Path, program: str, path: str | None = None) -> str | None:
     """Says so if the project's own environment has this program, and PATH leads elsewhere."""
     own = [
-        root / name / "bin" for name in (".venv", "venv") if shutil.which(program, path=root / name / "bin")
+        root / name / "bin" for name in environments.NAMES if shutil.which(program, path=root / name / "bin")
     ]
-    found = shutil.which(program)
+    found = shutil.which(program, path=path)
     if "/" in program or not own or (found and any(map(Path(found).parent.samefile, own))):
         return None
     instead = f", so {program} is {found}" if found else ""

@@ -92,6 +92,17 @@ class Copy:
         self.carried += carrier.carried
         return carrier.carried
 
+    def has(self, path: Path) -> bool:
+        """`path` is where the work tree would have it."""
+        tree = self._project.tree
+        return path.is_relative_to(tree) and os.path.lexists(self.folder / path.relative_to(tree))
+
+    def lacks(self, path: Path) -> bool:
+        """Whether it is a path of the work tree that the commit's tests will not find."""
+        tree = self._project.tree
+        is_carried = any(path.is_relative_to(tree / each) for each in self.carried)
+        return path.is_relative_to(tree) and not is_carried and not self.has(path)
+
     def finish(self, settings: Settings, cwd: Path) -> Checkout:
         tree, others = self._project.tree, other_work_trees(self._project.tree)
         with self._refusing():

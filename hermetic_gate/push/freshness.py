@@ -27,14 +27,14 @@ class Survey(NamedTuple):
     extra: NotFresh | None  # the first thing that the tests of the commit would not meet
 
 
-def survey(tree: Path, listing: Listing, other_trees: Collection[Path]) -> Survey:
-    """Before the run, which may make and remove such things."""
+def survey(tree: Path, listing: Listing, elsewhere: Collection[Path]) -> Survey:
+    """Before the run, which may make and remove such things. What is judged `elsewhere` is passed over."""
     ignored: list[str] = []
     extra = None
     for inner in _repositories(tree, ""):
         found = [inner + path for path in ignored_in(tree / inner, _SHARED_RULES)]
-        ignored += [path for path in found if tree / path not in other_trees]
-        expected = {*found, *(os.path.relpath(other, tree) for other in other_trees)}
+        ignored += [path for path in found if tree / path not in elsewhere]
+        expected = {*found, *(os.path.relpath(other, tree) for other in elsewhere)}
         for path in git_paths(tree / inner, "ls-files", "-z", "--others", "--directory", _SHARED_RULES):
             extra = extra or _first_extra(tree, inner + path.rstrip("/"), expected, listing)
     for path in ignored:
@@ -101,7 +101,9 @@ def _names_in(folder: Path) -> list[str] | None:
         return None
 
 
-def compare(tree: Path, began: float, inner: str = "") -> Fresh | NotFresh | ChangedDuringRun:
+def compare(
+    tree: Path, began: float, inner: str = "", but: str | None = None
+) -> Fresh | NotFresh | ChangedDuringRun:
     """After the run: each tracked file has the commit's mode and bytes, and has had them since `began`."""
     folder = tree / inner
     for row in git_paths(folder, "ls-files", "-z", "-v"):
@@ -111,6 +113,8 @@ def compare(tree: Path, began: float, inner: str = "") -> Fresh | NotFresh | Cha
     for row in git_paths(folder, "ls-tree", "-z", "-r", "--long", "HEAD"):
         facts, _, path = row.partition("\t")
         mode, size = int(facts.split()[0], 8), facts.split()[3]
+        if path == but:
+            continue
         if mode == _SUBMODULE:
             if not isinstance(found := _compare_submodule(tree, began, inner + path), Fresh):
                 return found

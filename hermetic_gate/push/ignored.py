@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import Project, common_git_dir
+from hermetic_gate.project.personal import LOCAL_FILES
 
 # Each can decide what pytest collects, wherever it lies.
 PYTEST_SETTINGS = (
@@ -25,7 +26,7 @@ PYTEST_SETTINGS = (
 _CACHES = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".benchmarks"}
     | {".gate", ".coverage", ".eslintcache", ".gradle", ".gitignore", "CACHEDIR.TAG"}
-    | {".idea", ".vscode", ".DS_Store"}
+    | {".idea", ".vscode", ".DS_Store", *LOCAL_FILES}
 )
 _CACHE_ENDINGS = (".swp", "~")
 _ENVIRONMENTS = frozenset({"node_modules", ".tox", ".nox", ".pixi", ".direnv", ".yarn", "__pypackages__"})

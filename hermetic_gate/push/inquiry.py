@@ -1,11 +1,11 @@
 """Gather the evidence on which a tree's proof is kept or withdrawn, and act on the decision."""
 
 import contextlib
-import datetime
 import os
 import shlex
 import sys
 from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hermetic_gate.jail import host
@@ -22,19 +22,20 @@ from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import provisioning
 from hermetic_gate.project.git import GitFailed
-from hermetic_gate.push import freshness, proofs, rules, selecting
+from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT
+from hermetic_gate.push import freshness, keeping, proofs, rules, selecting
+from hermetic_gate.push.family import Family, family_of
 from hermetic_gate.push.ignored import PYTEST_SETTINGS, Listing, is_tools_own
 from hermetic_gate.push.repository import peel
 from hermetic_gate.push.stamps import Stamps, starts_make
-from hermetic_gate.push.witnesses import Witness, add_witness
+from hermetic_gate.push.watching import Watch
+from hermetic_gate.push.witnesses import Witness
 from hermetic_gate.push.wording import explain
-from hermetic_gate.register import store
-from hermetic_gate.register.entries import LAPSING, Entry
+from hermetic_gate.register.entries import Entry
 
 if TYPE_CHECKING:
     from hermetic_gate.push.reads import ReadWatch
 
-SETTINGS_FILES = ("gate.toml", "pyproject.toml", store.NAME)
 _MOST_READS_NAMED = 200
 
 
@@ -48,14 +49,19 @@ class Inquiry:
         self._register = register
         self._project = project = job.project
         self._has_command = bool(configured.command)
-        self._departure = rules.departure(job.settings, configured, project.cwd != project.root)
+        self._departure = rules.departure(
+            job.settings, configured, project.cwd != project.root, job.personal.unproving
+        )
         self._stack = stack
         self._flaw_at_start: rules.NotFresh | rules.NotCompared | None = rules.NotCompared()
+        self._has_uncommitted_register = False
         self._pytest_settings: list[str] = []  # ignored ones
         self._stamps: Stamps | None = None
         self._stamps_at_start: dict[str, int] = {}
         self._watch: ReadWatch | None = None
         self._notices: list[str] = []
+        self._family: Family | None = None
+        self._own_register = keeping.own_register(job)
 
     def begin(self, carried: Sequence[str], borrowed_settings: Sequence[str]) -> Job:
         """Returns the job to run, which also watches for reads of the `carried` files."""
@@ -63,7 +69,15 @@ class Inquiry:
             self._begin_on_commit(carried, borrowed_settings)
         else:
             self._begin_in_work_tree()
-        return self._job
+        self._files = Watch(self._job, self._family)
+        return self._job._replace(watched=self._files.files)
+
+    def _put_at_stake(self, tree: str) -> Family:
+        project = self._project
+        self._family = family_of(project, tree, self._job.settings)
+        for subject in (proofs.subject_of(project, tree), self._family.digest):
+            self._stack.enter_context(proofs.at_stake(project, subject))
+        return self._family
 
     def _begin_on_commit(self, carried: Sequence[str], borrowed_settings: Sequence[str]) -> None:
         checkout = self._job.checkout
@@ -72,7 +86,7 @@ class Inquiry:
             rules.NotFresh("uncommitted", borrowed_settings[0]) if borrowed_settings else None
         )
         if self._departure is None:
-            self._stack.enter_context(proofs.at_stake(self._project, checkout.tree))
+            self._put_at_stake(checkout.tree)
         if watch := self._watch_reads(carried):
             self._job = self._job._replace(checkout=checkout._replace(when_shown=watch.begin))
 
@@ -82,18 +96,23 @@ class Inquiry:
             self._stamps = Stamps(project.tree, project.cwd, self._job.settings.command)
             self._stamps_at_start = self._stamps.find()
             if self._departure is None and project.git_paths and (head := peel(project, ["HEAD"])[0]):
-                self._stack.enter_context(proofs.at_stake(project, head.tree))
-                self._survey_work_tree()
+                self._survey_work_tree(self._put_at_stake(head.tree))
         except (GitFailed, Refusal) as error:  # a run needs no Git; only a proof does
             self._flaw_at_start = rules.NotCompared(str(error))
 
-    def _survey_work_tree(self) -> None:
+    def _survey_work_tree(self, family: Family) -> None:
         project = self._project
         listing = Listing.of(project, self._job.settings.ignored)
-        ignored, self._flaw_at_start = freshness.survey(project.tree, listing, self._job.other_trees)
+        register = Path(os.path.normpath(project.root / self._job.settings.register))
+        ignored, self._flaw_at_start = freshness.survey(
+            project.tree, listing, [*self._job.other_trees, register]
+        )
+        self._has_uncommitted_register = (
+            bool(family.register) and not family.has_register and register.exists()
+        )
         for path in ignored:
             name = os.path.basename(path)
-            if name in SETTINGS_FILES and project.tree / path == project.root / name:
+            if name in (OWN_FILE, PYPROJECT) and project.tree / path == project.root / name:
                 self._flaw_at_start = rules.NotFresh("uncommitted", name)
             if name in PYTEST_SETTINGS and not listing.names(path):
                 self._pytest_settings.append(path)
@@ -113,8 +132,10 @@ class Inquiry:
                 self._notices.append(f"reads of ignored files are not named: inotify says {error.strerror}")
         return self._watch
 
-    def conclude(self, result: Result) -> Iterator[events.Event]:
-        yield from map(events.Notice, provisioning.reminders(self._project.root, result))
+    def conclude(self, result: Result, folder: Path) -> Iterator[events.Event]:
+        """`folder` has the run's events."""
+        path = self._job.environ.get("PATH")
+        yield from map(events.Notice, provisioning.reminders(self._project.root, result, path))
         if result.verdict == "refused":
             return
         ignored_read = self._ignored_read()
@@ -128,7 +149,7 @@ class Inquiry:
         evidence = self._gather(result, old_stamps)
         if self._job.checkout:
             yield from _gaps_of_a_commit(evidence)
-        withheld = self._settle(rules.decide(evidence), result, tree, ignored_read)
+        withheld = self._settle(evidence, result, tree, ignored_read, folder)
         if withheld is None:
             yield events.Proof(None)
         elif not result.ledger.interrupted:
@@ -158,9 +179,10 @@ class Inquiry:
     def _gather(self, result: Result, old_stamps: Sequence[str]) -> rules.Evidence:
         ledger = result.ledger
         selectors: list[rules.Steered | rules.Narrowed] = []
-        foreign = [
+        foreign: list[rules.ForeignImport | rules.ReadWorkTree] = [
             rules.ForeignImport(*each) for told in ledger.provenance for each in told.foreign_modules.items()
         ]
+        foreign += self._files.read_of_work_trees(ledger)
         files: rules.Files = rules.NotCompared()
         if self._departure is None:
             selectors += selecting.steering_words(self._job)
@@ -204,30 +226,52 @@ class Inquiry:
         ]
 
     def _judge_files(self, result: Result) -> rules.Files:
-        ledger = result.ledger
-        if ledger.tree.dirty:
-            return rules.Dirty(is_only_the_register=not ledger.tree.code_dirty)
+        tree = result.ledger.tree
+        if tree.code_dirty:
+            return rules.Dirty()
+        if tree.dirty:
+            rest = self._compare(result, but=self._family.register if self._family else None)
+            return rules.Dirty(is_only_the_register=True, is_otherwise_fresh=isinstance(rest, rules.Fresh))
+        if self._has_uncommitted_register:
+            return rules.NotFresh("uncommitted", self._job.settings.register)
+        return self._compare(result, but=None)
+
+    def _compare(self, result: Result, but: str | None) -> rules.Files:
         if self._flaw_at_start is not None:
             return self._flaw_at_start
         if self._job.checkout:
             return rules.Fresh()
-        if ledger.tree_changed:
+        if result.ledger.tree_changed:
             return rules.ChangedDuringRun()
         try:
-            return freshness.compare(self._project.tree, result.run.began)
+            return freshness.compare(self._project.tree, result.run.began, but=but)
         except (OSError, GitFailed, Refusal) as error:
             return rules.NotCompared(str(error))
 
     def _settle(
-        self, decision: rules.Decision, result: Result, tree: str, ignored_read: Sequence[str]
+        self, evidence: rules.Evidence, result: Result, tree: str, ignored_read: Sequence[str], folder: Path
     ) -> rules.NoProofReason | None:
+        job, family, run, decision = self._job, self._family, result.run, rules.decide(evidence)
+        shelf = proofs.Shelf(self._project, job.personal.files)
         try:
             if decision.withdraws:
-                proofs.withdraw_proofs(self._project, tree)
+                proofs.withdraw(self._project, proofs.subject_of(self._project, tree))
+            if decision.withdraws and family:
+                proofs.withdraw(self._project, family.digest)
             if decision.is_witness:
-                _add_witnesses(self._job, result, tree)
-            if decision.withheld is None:
-                _save_proof(self._job, self._register, result, tree, ignored_read)
+                keeping.add_witnesses(
+                    job, tree, Witness("local", result.verdict, run.machine_class, run.time, run=run.id)
+                )
+            if family and rules.speaks_for_family(evidence):
+                record = keeping.record_of(job, result, tree)._replace(
+                    ignored_read=ignored_read, own_register=self._own_register
+                )
+                if decision.withheld is None:
+                    shelf.keep_proof(record._replace(lapses=keeping.first_lapse(job, self._register)))
+                read, has_passed = self._files.read_of_family(result.ledger), decision.withheld is None
+                shelf.keep_tested(
+                    family.digest, record._replace(results=str(folder), read=read, has_passed=has_passed)
+                )
         except OSError as error:
             return rules.NotStored(str(error.strerror))
         return decision.withheld
@@ -241,34 +285,3 @@ def _gaps_of_a_commit(evidence: rules.Evidence) -> Iterator[events.Event]:
         if isinstance(selector, rules.Narrowed) and selector.kind != "variable":
             cause: Cause = "cached" if selector.kind == "option" else "guarantee-missing"
             yield events.Unconfirmed(RUN, cause, explain(selector))
-
-
-def _add_witnesses(job: Job, result: Result, tree: str) -> None:
-    project, run = job.project, result.run
-    merge_of = job.checkout.merge_of if job.checkout else None
-    witness = Witness("local", result.verdict, run.machine_class, run.time, run=run.id)
-    if merge_of:
-        add_witness(project, merge_of[1], witness._replace(stage="train", detail=f"onto {merge_of[2][:12]}"))
-    add_witness(project, tree, witness)
-    if setup := provisioning.current_setup(project.root):
-        add_witness(project, tree, Witness("setup", "passed", run.machine_class, setup["time"]))
-
-
-def _save_proof(
-    job: Job, register: Sequence[Entry], result: Result, tree: str, ignored_read: Sequence[str]
-) -> None:
-    lapsing = (
-        entry
-        for entry in register
-        if entry.disposition in LAPSING and entry.holds_on(result.run.machine_class)
-    )
-    lapses = min((entry.recheck or datetime.date.max for entry in lapsing), default=None)
-    proofs.save_proof(
-        job.project,
-        tree,
-        result.run.id,
-        job.settings.command,
-        sorted(result.ledger.site_folders),
-        lapses.isoformat() if lapses else None,
-        ignored_read,
-    )

@@ -47,6 +47,16 @@ def install(project: Project) -> str:
     return said
 
 
+def is_installed(project: Project) -> bool:
+    """For this project, and with a gate that is still there."""
+    hook = store_of(project).parent / "hooks" / "pre-push"
+    if not _is_ours(hook) or not os.access(hook, os.X_OK):
+        return False
+    script, in_use = _read(hook), project.tree / git(project.tree, "rev-parse", "--git-path", "hooks").strip()
+    is_ours_run = os.path.realpath(in_use) == os.path.realpath(hook.parent) and os.path.exists(script.gate)
+    return is_ours_run and os.path.relpath(project.root, project.tree) in script.places
+
+
 def uninstall(project: Project) -> str:
     hook = store_of(project).parent / "hooks" / "pre-push"
     before = hook.with_name("pre-push.before-gate")

@@ -1,6 +1,6 @@
 """What a run does to the proof of its tree. Evidence in, a decision out; nothing here reads the machine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from hermetic_gate.model.events import Provenance
@@ -8,7 +8,7 @@ from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.verdict import Result
 
-_NO_BEARING = ("results", "keep_runs", "slow_after")
+_NO_BEARING = ("results", "keep_runs", "slow_after", "hook_refs")
 _PYTEST_INTERRUPTED, _PYTEST_NO_TESTS, _SIGNALLED = 2, 5, 128
 
 
@@ -22,6 +22,11 @@ class InSubfolder(NamedTuple):
 
 class OtherSetting(NamedTuple):
     name: str
+
+
+class PersonalSetting(NamedTuple):
+    name: str
+    file: str
 
 
 class Steered(NamedTuple):
@@ -43,8 +48,15 @@ class ForeignImport(NamedTuple):
     path: str
 
 
+class ReadWorkTree(NamedTuple):
+    """A commit ran from a copy, and a file that differs from it was read where the work tree has it."""
+
+    path: str | None  # None if that could not be watched
+
+
 class Dirty(NamedTuple):
     is_only_the_register: bool = False
+    is_otherwise_fresh: bool = False
 
 
 class ChangedDuringRun(NamedTuple):
@@ -79,12 +91,13 @@ class NotStored(NamedTuple):
     error: str
 
 
-Departure = OtherCommand | InSubfolder | OtherSetting
+Departure = OtherCommand | InSubfolder | OtherSetting | PersonalSetting
 NoProofReason = (
     Departure
     | Steered
     | Narrowed
     | ForeignImport
+    | ReadWorkTree
     | Dirty
     | ChangedDuringRun
     | NotFresh
@@ -98,6 +111,8 @@ REASON_NAMES: dict[type[NoProofReason], str] = {
     OtherCommand: "other-command",
     InSubfolder: "in-subfolder",
     OtherSetting: "other-setting",
+    PersonalSetting: "personal-setting",
+    ReadWorkTree: "read-work-tree",
     Steered: "steered",
     Narrowed: "narrowed",
     ForeignImport: "foreign-import",
@@ -124,7 +139,7 @@ class Evidence(NamedTuple):
     began_on_tree: bool  # with no uncommitted change but to the register
     departure: Departure | None
     files: Files
-    foreign: Sequence[ForeignImport]
+    foreign: Sequence[ForeignImport | ReadWorkTree]
     selectors: Sequence[Steered | Narrowed]  # all that chose tests, other than the tree
 
 
@@ -150,6 +165,12 @@ def decide(evidence: Evidence) -> Decision:
     )
 
 
+def speaks_for_family(evidence: Evidence) -> bool:
+    """Whether the run may be judged again for a tree with another register. A failure never is."""
+    is_whole = _flaw(evidence) in (None, Dirty(is_only_the_register=True, is_otherwise_fresh=True))
+    return is_whole and not evidence.is_interrupted and evidence.verdict in ("passed", "unconfirmed")
+
+
 def _flaw(evidence: Evidence) -> NoProofReason | None:
     """Why the run does not speak for its tree, whatever its verdict."""
     if evidence.departure is not None:
@@ -163,12 +184,16 @@ def _flaw(evidence: Evidence) -> NoProofReason | None:
     return None if evidence.began_on_tree else Dirty()
 
 
-def departure(settings: Settings, configured: Settings, is_in_subfolder: bool) -> Departure | None:
-    if settings.command != configured.command:
-        return OtherCommand()
+def departure(
+    settings: Settings, configured: Settings, is_in_subfolder: bool, unproving: Mapping[str, str] = {}
+) -> Departure | None:
+    """`unproving` has the personal keys that the hook ignores, each with its file."""
     for name in Settings._fields:
         if name not in _NO_BEARING and getattr(settings, name) != getattr(configured, name):
-            return OtherSetting(name.replace("_", "-"))
+            key = name.replace("_", "-")
+            if key in unproving:
+                return PersonalSetting(key, unproving[key])
+            return OtherCommand() if key == "command" else OtherSetting(key)
     return InSubfolder() if is_in_subfolder else None
 
 

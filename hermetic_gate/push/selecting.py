@@ -15,8 +15,10 @@ _ONLY_IN_A_WORK_TREE = ("cache", "plugin")
 
 
 def steering_words(job: Job) -> list[rules.Steered]:
-    sifted = sift(_callers_variables(job))
-    return [rules.Steered(name, dropped) for name, (_, dropped) in sifted.items() if dropped]
+    """Those of a personal file were sifted as it was read."""
+    variables = _callers_variables(job)
+    sifted = sift({name: variables[name] for name in variables.keys() - job.personal.variables})
+    return [rules.Steered(name, dropped) for name, (_, dropped) in sorted(sifted.items()) if dropped]
 
 
 def outside_selectors(job: Job, told: Iterable[Provenance]) -> list[rules.Narrowed]:
@@ -31,15 +33,16 @@ def outside_selectors(job: Job, told: Iterable[Provenance]) -> list[rules.Narrow
 
 
 def _callers_variables(job: Job) -> dict[str, str]:
-    """Those that reach the command."""
+    """Those that reach the command, and are not the tree's."""
     puts_back = any(each.kind == "env" and each.puts_back for each in job.settings.conditions)
     given = job.environ if puts_back else build_environment(job.environ, job.settings, job.project.root, {})
-    of_the_tree = dict(job.settings.env)
-    return {
+    of_settings = dict(job.settings.env)
+    inherited = {
         name: value
         for name, value in job.environ.items()
-        if given.get(name) == value and name not in of_the_tree
+        if given.get(name) == value and name not in of_settings
     }
+    return inherited | {name: value for name, value in of_settings.items() if name in job.personal.variables}
 
 
 def _is_read(job: Job, variable: str) -> bool:

@@ -6,7 +6,6 @@ from typing import assert_never
 
 from hermetic_gate.model.masking import mask_arguments
 from hermetic_gate.push import rules
-from hermetic_gate.register.store import NAME as REGISTER
 
 _FROM_A_COPY = "`gate run --commit HEAD` tests a fresh copy"
 _NARROWED = {
@@ -37,6 +36,17 @@ def explain(reason: rules.NoProofReason) -> str:
             return "it ran in a subfolder"
         case rules.OtherSetting():
             return f"`{reason.name}` is not as configured"
+        case rules.PersonalSetting():
+            return (
+                f"{reason.file} sets `{reason.name}`, which the hook ignores; `gate run --as-hook` does too"
+            )
+        case rules.ReadWorkTree():
+            what = (
+                f"{reason.path} differs from the commit, and a test or your editor read it during the run"
+                if reason.path
+                else "the work tree differs from the commit, and gate cannot see here whether the tests read it"
+            )
+            return f"{what}; without namespaces it cannot be hidden, so check the commit out, with no changes"
         case rules.Steered():
             return (
                 f"{reason.variable} has `{spell_words(reason.words)}`, which can change what is tested; "
@@ -52,7 +62,7 @@ def explain(reason: rules.NoProofReason) -> str:
                 "give this work tree an environment of its own"
             )
         case rules.Dirty():
-            what = REGISTER if reason.is_only_the_register else "the work tree"
+            what = "the register" if reason.is_only_the_register else "the work tree"
             return f"{what} has changes that are not committed"
         case rules.ChangedDuringRun():
             return "the work tree changed during the run"

@@ -34,7 +34,7 @@ def _of_gaps(entries: Sequence[Entry], result: Result, today: datetime.date) -> 
         holding = [each for each in covering if each.excuses_on(machine)]
         if holding:
             yield _disposed(gap.id, gap.cause, holding[0], holding[0].disposition, gap.reason)
-        elif covering:
+        elif covering and not gap.accepted:  # as by a personal choice of isolation
             yield _disposed(gap.id, gap.cause, covering[0], OPEN, gap.reason)
     if lapsed := lapses(entries, machine, today):
         text = f"{describe_lapses(lapsed)}; `gate register check` and the hook fail on that"

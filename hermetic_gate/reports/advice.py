@@ -91,11 +91,12 @@ def what(found: Found) -> str:
     return template.format(found.target) + (f" ({', '.join(details)})" if details else "")
 
 
-def remedy(found: Found) -> Remedy:
-    selector = found.owner or next(iter(found.candidates), "*")
+def remedy(found: Found, selector: str | None = None) -> Remedy:
+    """`selector` is for a group of owners that did the same."""
+    selector = selector or found.owner or next(iter(found.candidates), "*")
     fix = _fix(found)
     is_tcp = found.facts.get("protocol", "tcp") == "tcp"
-    if is_tcp and (destination := _destination(found)):
+    if destination := destination_of(found):
         key, rule = "allow-egress", f"{selector}={destination}"
         fix += ", or allow it"
     else:
@@ -118,9 +119,11 @@ def _fix(found: Found) -> str:
     return f"{fix} ({where})" if where and found.category == "stray" else fix
 
 
-def _destination(found: Found) -> str | None:
+def destination_of(found: Found) -> str | None:
     """What a grant would name. A program can look up, or dial, much that is no host."""
     if found.category not in ("dns", "network") or found.target == OTHERS or found.target.endswith(".arpa"):
+        return None
+    if found.facts.get("protocol", "tcp") != "tcp":
         return None
     port = found.facts.get("port")
     text = f"{found.target}:{port}" if port else found.target

@@ -56,6 +56,7 @@ def _facts(result: Result) -> dict[str, Any]:
         "machine_class": run.machine_class,
         "isolation": run.settings.get("isolation"),
         "settings": run.settings,
+        "personal_settings": run.personal,
         "conditions": run.conditions,
         "environment": ledger.environment._asdict(),
         "counts": result.counts,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from hermetic_gate.model.covering import common
 from hermetic_gate.model.events import Found, Hang
 from hermetic_gate.model.findings import GRANTED, NOTE, TOLERATED, VIOLATION
 from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap, why_line
@@ -12,6 +13,7 @@ from hermetic_gate.reports import advice
 from hermetic_gate.reports.console import plain
 
 _TREE_LINES, _STACK_LINES = 5, 4
+_FEW = 3
 
 
 class Item(NamedTuple):
@@ -44,7 +46,7 @@ def headline(result: Result) -> list[str]:
     ]
 
 
-def sections(result: Result, everything: bool) -> list[Section]:
+def sections(result: Result, everything: bool, accept_line: str | None) -> list[Section]:
     ledger = result.ledger
     by_status: dict[str, list[Found]] = {}
     for finding in result.findings:
@@ -73,7 +75,9 @@ def sections(result: Result, everything: bool) -> list[Section]:
             _findings([*granted, *by_status.get(TOLERATED, ())], everything, with_remedy=False),
         ),
         Section(
-            "notes", "dim", _notes(result) + _findings(by_status.get(NOTE, ()), everything, with_remedy=False)
+            "notes",
+            "dim",
+            _notes(result, accept_line) + _findings(by_status.get(NOTE, ()), everything, with_remedy=False),
         ),
     ]
     return [section for section in found if section.items]
@@ -113,21 +117,48 @@ def _diagnosis(hang: Hang, everything: bool) -> list[str]:
 
 
 def _findings(findings: Iterable[Found], everything: bool, with_remedy: bool) -> list[Item]:
-    """One item stands for all that an owner did of one kind, once that is more than a few things."""
-    groups: dict[tuple[str, str, str], list[Found]] = {}
+    """One item stands for all the owners that did one thing, or else for all that one owner did of a kind."""
+    by_deed: dict[tuple[object, ...], list[Found]] = {}
     for found in findings:
-        groups.setdefault((advice.who(found), found.category, found.status), []).append(found)
+        deed = (
+            found.category,
+            found.status,
+            found.target,
+            found.facts.get("port"),
+            "unavailable" in found.facts,
+        )
+        by_deed.setdefault(deed, []).append(found)
     items = []
-    for (who, category, status), group in groups.items():
-        is_crowd = len(group) > 3 and not everything
-        for found in group[:1] if is_crowd else group:
-            line = f"{plain(who, 200)} {plain(advice.what(found), 300)}"
-            line += f", and {len(group) - 1} more like it" if is_crowd else ""
-            line += f": {found.facts['reason']}" if "reason" in found.facts else ""
-            fix, flag, setting = advice.remedy(found)
-            more = (f"{fix}:", flag, f"or in the settings: {setting}") if with_remedy else ()
-            items.append(Item(category if with_remedy else status, line, more))
+    by_owner: dict[tuple[str, str, str], list[Found]] = {}
+    for group in by_deed.values():
+        owners = list(
+            dict.fromkeys(
+                name for each in group for name in ([each.owner] if each.owner else each.candidates)
+            )
+        )
+        if len(owners) > _FEW and len(group) > _FEW and not everything:
+            who = f"{plain(advice.who(group[0]), 200)} and {len(owners) - 1} more"
+            items.append(_finding(who, group[0], "", with_remedy, common(owners)))
+            continue
+        for found in group:
+            by_owner.setdefault((plain(advice.who(found), 200), found.category, found.status), []).append(
+                found
+            )
+    for (who, _, _), group in by_owner.items():
+        if len(group) > _FEW and not everything:
+            items.append(_finding(who, group[0], f", and {len(group) - 1} more like it", with_remedy))
+        else:
+            items += [_finding(who, found, "", with_remedy) for found in group]
     return items
+
+
+def _finding(who: str, found: Found, others: str, with_remedy: bool, selector: str | None = None) -> Item:
+    line = f"{who} {plain(advice.what(found), 300)}{others}"
+    line += f": {found.facts['reason']}" if "reason" in found.facts else ""
+    if not with_remedy:
+        return Item(found.status, line)
+    fix, flag, setting = advice.remedy(found, selector)
+    return Item(found.category, line, (f"{fix}:", flag, f"or in the settings: {setting}"))
 
 
 def _hints(result: Result) -> list[Item]:
@@ -141,7 +172,7 @@ def _hints(result: Result) -> list[Item]:
 
 
 def _gaps(gaps: list[Gap], everything: bool) -> list[Item]:
-    """Accepted gaps are only counted, except that each quarantined test is always named."""
+    """Accepted gaps are only counted, except that quarantined tests and missing guarantees are always named."""
     groups: dict[tuple[str, str, str], list[Gap]] = {}
     for gap in gaps:
         if everything or not gap.accepted or gap.cause == QUARANTINED:
@@ -164,14 +195,19 @@ def _gaps(gaps: list[Gap], everything: bool) -> list[Item]:
         names = tuple(f"  {gap.id}" for gap in group) if everything and len(group) > 1 else ()
         label = "accepted" if first.accepted and first.cause != QUARANTINED else "unconfirmed"
         items.append(Item(label, f"{len(group):{width}} {first.cause}: {what}", names))
+    lacking = [gap for gap in gaps if gap.accepted and gap.cause == "guarantee-missing"]
+    if lacking and not everything:
+        ids = ", ".join(gap.id for gap in lacking)
+        items.append(Item("accepted", f"{len(lacking):{width}} guarantee-missing: {ids} ({lacking[0].note})"))
     return items
 
 
-def _notes(result: Result) -> list[Item]:
+def _notes(result: Result, accept_line: str | None) -> list[Item]:
     ledger = result.ledger
-    texts = [notice.text for notice in ledger.notices if not notice.warning]
-    if result.verdict == "unconfirmed" and any(not gap.accepted and gap.kind for gap in result.unconfirmed):
-        texts.append("mend the skips, or accept them: gate register accept SELECTOR|--all --note TEXT")
+    texts = [f"personal settings: {', '.join(result.run.personal)}"] if result.run.personal else []
+    texts += [notice.text for notice in ledger.notices if not notice.warning]
+    if accept_line:
+        texts.append(f"mend what is unconfirmed, or accept it: {accept_line}")
     if any(gap.cause == "status-unexplained" and not gap.accepted for gap in result.unconfirmed):
         texts.append("if no step was left out: gate register accept command --note 'all steps ran'")
     suspects = result.failures or [test for test in result.tests if test.outcome == "flaky"]

@@ -6,6 +6,7 @@ from pathlib import Path
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.runs import REPORT
 from hermetic_gate.reports.console import paint, plain
+from hermetic_gate.reports.next_steps import accept_gaps, name_of
 from hermetic_gate.reports.sections import Section, headline, sections
 
 _COLOURS = {"passed": "green", "unconfirmed": "yellow", "failed": "red", "refused": "red"}
@@ -13,8 +14,11 @@ _SCREEN = 36  # lines
 _LEAST = 3  # of a section
 
 
-def summarise(result: Result, folder: Path | None, colour: bool, everything: bool = False) -> str:
-    found = sections(result, everything)
+def summarise(
+    result: Result, folder: Path, colour: bool, everything: bool = False, advises: bool = True
+) -> str:
+    """A caller that gives the next step itself leaves out the summary's advice on gaps."""
+    found = sections(result, everything, accept_gaps(result, name_of(result, folder)) if advises else None)
     limit = None if everything else _SCREEN
     while limit and limit > _LEAST and sum(len(_lay_out(each, limit, False)) + 1 for each in found) > _SCREEN:
         limit -= 1
@@ -22,7 +26,7 @@ def summarise(result: Result, folder: Path | None, colour: bool, everything: boo
     blocks = [
         [" · ".join((f"gate: {verdict}", *headline(result)))],
         *(_lay_out(section, limit, colour) for section in found),
-        [f"Report: {plain(_spell(folder / REPORT))}"] if folder and (folder / REPORT).exists() else [],
+        [f"Report: {plain(_spell(folder / REPORT))}"] if (folder / REPORT).exists() else [],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 

@@ -38,6 +38,15 @@ def examine(project: Project, settings: Settings) -> list[Check]:
         return [*checks, Check("jail", False, f"{refusal.cause}\n{refusal.remedy}")]
 
 
+def why_no_jail(project: Project, settings: Settings) -> str | None:
+    """If this machine refuses a step of building one."""
+    try:
+        _build_a_jail(project, settings)
+    except StepRefused as refusal:
+        return refusal.cause
+    return None
+
+
 def _build_a_jail(project: Project, settings: Settings) -> list[Check]:
     settings = settings._replace(isolation="namespaces", command=settings.command or ("pytest",))
     with scratch_folder(project.tree) as scratch:

@@ -17,19 +17,20 @@ from hermetic_gate.model.settings import OPTIONS, Settings
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
 from hermetic_gate.project.git import StatusQuery
-from hermetic_gate.project.layers import load_settings
+from hermetic_gate.project.layers import load_layers
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
-from hermetic_gate.project.settings_file import checked_layer, locator
+from hermetic_gate.project.settings_file import checked_layer, locator, project_table
 from hermetic_gate.project.sources import source_files
 from hermetic_gate.push import proofs, rules
+from hermetic_gate.push.family import family_of
 from hermetic_gate.register import store
 from hermetic_gate.workflows.restoring import is_colour, restore
 from hermetic_gate.workflows.run import Finished, run_aside
 from hermetic_gate.workflows.subject import job_for
 
 # Results do not have the values of some of these, and the others say nothing of the run.
-_FROM_THE_FILES = ("setup", "env", "git-config", "services", "machine-class", "register")
+_FROM_THE_FILES = ("setup", "env", "git-config", "services", "machine-class", "register", "no-retest")
 _NOT_RESTORED = ("command", "results", "keep-runs", "conditions", *_FROM_THE_FILES)
 
 
@@ -41,7 +42,8 @@ class Replay:
             raise UsageError("--results: that is the folder of the run itself; name another")
         self._whole = runs.load_run(self._folder)
         self._then = judge(own_ledger(self._folder))
-        self._configured = load_settings(project)
+        self._layers = load_layers(project, project_table(project.root))
+        self._configured = self._layers.settings
         self.settings = self._settings()._replace(command=self._command(command), results=results)
         self._restored = restore(self._then, job_for(project, self.settings), self._configured.conditions)
         run = self._then.run
@@ -84,7 +86,7 @@ class Replay:
         job = job_for(
             self._project._replace(cwd=cwd), self.settings._replace(conditions=restored.conditions), register
         )
-        job = job._replace(order=restored.order, hash_seed=restored.hash_seed)
+        job = job._replace(order=restored.order, hash_seed=restored.hash_seed, personal=self._layers.personal)
         finished = run_aside(job._replace(schedule=None if schedule is None else faults), register, warnings)
         if schedule is None and cwd == self._project.root:
             self._withdraw_proof_if_failed(finished.result)
@@ -95,9 +97,10 @@ class Replay:
         tree, settings = result.ledger.tree, self.settings
         if self._then.run.settings.get("conditions", []) == spell(self._configured.conditions):
             settings = settings._replace(conditions=self._configured.conditions)
-        is_configured = rules.departure(settings, self._configured, False) is None
+        is_configured = rules.departure(settings, self._layers.configured, False) is None
         if tree.tree and not tree.code_dirty and is_configured and rules.saw_failure(result):
-            proofs.withdraw_proofs(self._project, tree.tree)
+            proofs.withdraw(self._project, proofs.subject_of(self._project, tree.tree))
+            proofs.withdraw(self._project, family_of(self._project, tree.tree, settings).digest)
 
     def compare(self, now: Result, folder: Path) -> Iterator[str]:
         before, after = failures_of(self._then), failures_of(now)

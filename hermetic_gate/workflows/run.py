@@ -31,27 +31,29 @@ class Finished(NamedTuple):
     folder: Path
 
 
-def run(subject: Subject) -> Finished:
+def run(subject: Subject, advises: bool = True) -> Finished:
     with contextlib.ExitStack() as stack:
         inquiry = Inquiry(subject.job, subject.configured, subject.register, stack)
         job = inquiry.begin(subject.carried, subject.borrowed)
         with executed(job) as journal:
             result = judge_with(subject.register, journal)
             # Before the register makes the tree dirty.
-            result = add_events(journal, result, inquiry.conclude(result))
+            result = add_events(journal, result, inquiry.conclude(result, journal.folder))
             if subject.writes_register:
                 update_register(subject, journal, result)
             result = write_out(journal, result)
     runs.prune(job.project.root, job.settings.keep_runs)
-    announce(result, journal.folder)
+    announce(result, journal.folder, advises)
     return Finished(result, journal.folder)
 
 
-def run_aside(job: Job, register: Sequence[Entry], remarks: Iterable[events.Event] = ()) -> Finished:
+def run_aside(
+    job: Job, register: Sequence[Entry], remarks: Iterable[events.Event] = (), advises: bool = True
+) -> Finished:
     """A run that bears on no proof and adds nothing to the register."""
     with executed(job) as journal:
         result = write_out(journal, add_events(journal, judge_with(register, journal), remarks))
-    announce(result, journal.folder)
+    announce(result, journal.folder, advises)
     return Finished(result, journal.folder)
 
 
@@ -93,8 +95,8 @@ def write_out(journal: Journal, result: Result) -> Result:
     return result
 
 
-def announce(result: Result, folder: Path) -> None:
-    say(summarise(result, folder, has_colour(2)))
+def announce(result: Result, folder: Path, advises: bool = True) -> None:
+    say(summarise(result, folder, has_colour(2), advises=advises))
     if os.environ.get("GITHUB_ACTIONS") == "true":
         from hermetic_gate.reports.github import publish  # late: few runs need it
 

@@ -2,34 +2,50 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hermetic_gate.job import Job
-from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.settings import Settings
-from hermetic_gate.project.layers import load_layers
-from hermetic_gate.project.layout import Project, other_work_trees
+from hermetic_gate.model.steering import sift
+from hermetic_gate.project.arguments import extended
+from hermetic_gate.project.environments import hooks_path
+from hermetic_gate.project.git import GitFailed, git
+from hermetic_gate.project.layers import NeededPath, Personal, load_layers
+from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, other_work_trees
 from hermetic_gate.project.machine import machine_class
-from hermetic_gate.push.inquiry import SETTINGS_FILES
+from hermetic_gate.project.personal import keep_out_of_git
+from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT, project_table
 from hermetic_gate.push.repository import resolve
-from hermetic_gate.register import store
 from hermetic_gate.register.entries import QUARANTINED, Entry
+from hermetic_gate.register.store import RegisterFile, load_register
 
-Adjust = Callable[[Settings], Settings]
+if TYPE_CHECKING:
+    from hermetic_gate.push.checkout import Copy
+
+
+class Request(NamedTuple):
+    revision: str | None = None
+    onto: str | None = None
+    words: Sequence[str] = ()  # a command, or arguments for the configured pytest
+    adjust: Callable[[Settings], Settings] = lambda settings: settings  # lays the flags over the settings
+    as_hook: bool = False
+    without: Collection[str] = ()  # variables that the hook has found to choose tests
 
 
 class Subject(NamedTuple):
     job: Job
-    configured: Settings  # before the flags
-    register: Sequence[Entry]
+    configured: Settings  # those that a proof is of
+    register: Sequence[Entry] = ()
+    needed: Sequence[NeededPath] = ()
     carried: Sequence[str] = ()  # the ignored paths that a commit's copy was given
     borrowed: Sequence[str] = ()  # the settings files among them
 
     @property
-    def register_file(self) -> store.RegisterFile:
-        return store.RegisterFile(self.job.project.root, self.job.settings.register)
+    def register_file(self) -> RegisterFile:
+        return RegisterFile(self.job.project.root, self.job.settings.register)
 
     @property
     def writes_register(self) -> bool:
@@ -37,50 +53,104 @@ class Subject(NamedTuple):
 
 
 def job_for(project: Project, settings: Settings, register: Sequence[Entry] = ()) -> Job:
-    machine = machine_class(settings.machine_class)
-    holding = (entry for entry in register if entry.disposition == QUARANTINED and entry.holds_on(machine))
-    return Job(project, settings, dict(os.environ), [entry.verification for entry in holding])
+    return Job(project, settings, dict(os.environ), _quarantined(settings, register))
 
 
 @contextlib.contextmanager
-def open_subject(
-    project: Project, revision: str | None, onto: str | None, adjust: Adjust
-) -> Iterator[Subject]:
-    """`adjust` lays the flags over the settings. For a commit, those and the register are the commit's."""
-    if revision is None and onto is None:
-        subject = _read(project, project.root, adjust)
+def open_subject(project: Project, request: Request) -> Iterator[Subject]:
+    """For a commit, the project's settings and its register are the commit's."""
+    if request.revision is None and request.onto is None:
+        subject = _with_register(_read(project, project.root, request), project.root)
+        _check_paths(subject.needed, None)
         yield subject._replace(job=subject.job._replace(other_trees=other_work_trees(project.tree)))
         return
     from hermetic_gate.push.checkout import Copy, merged  # late: a plain run starts sooner without it
 
-    commit = tested = resolve(project, "HEAD" if revision is None else revision)
+    commit = tested = resolve(project, "HEAD" if request.revision is None else request.revision)
     merge_of = None
-    if onto is not None:
-        base = resolve(project, onto)
+    if request.onto is not None:
+        base = resolve(project, request.onto)
         tested, merge_of = merged(project, commit, base), (commit.id, commit.tree, base.id)
     with contextlib.ExitStack() as stack:
         copy = Copy(project, tested, stack)
-        borrowed = copy.borrow(SETTINGS_FILES)
-        where = f" in the settings of {tested.id[:12]} (`gate init` writes them; commit them)"
         try:
-            job, configured, register, *_ = _read(project, copy.root, adjust, where)
+            borrowed = copy.borrow([OWN_FILE, PYPROJECT])
+            where = f" in the settings of {tested.id[:12]} (`gate init` writes them; commit them)"
+            subject = _read(project, copy.root, request, where)
+            settings = subject.job.settings
+            if not os.path.isabs(settings.register):
+                borrowed += copy.borrow([settings.register])
+            subject = _with_register(subject, copy.root)
+            checkout = copy.finish(settings, subject.job.project.cwd)._replace(merge_of=merge_of)
+            _check_paths(subject.needed, copy)
         except UsageError as error:
             raise UsageError(str(error).replace(f"{copy.folder}/", f"{tested.id[:12]}:")) from None
-        checkout = copy.finish(job.settings, job.project.cwd)._replace(merge_of=merge_of)
-        job = job._replace(checkout=checkout, other_trees=checkout.other_trees)
-        yield Subject(
-            job, configured, register, [path for path in copy.carried if path not in borrowed], borrowed
+        yield subject._replace(
+            job=subject.job._replace(checkout=checkout, other_trees=checkout.other_trees),
+            carried=[path for path in copy.carried if path not in borrowed],
+            borrowed=borrowed,
         )
 
 
-def _read(project: Project, folder: Path, adjust: Adjust, where: str = "") -> Subject:
-    layers = load_layers(project, folder)
-    configured, settings = layers.configured, adjust(layers.settings)
-    register = store.load_register(store.RegisterFile(folder, settings.register))
+def _read(project: Project, folder: Path, request: Request, where: str = "") -> Subject:
+    layers = load_layers(project, project_table(folder), request.without)
+    _keep_personal(project, layers.personal, layers.settings)
+    settings = request.adjust(layers.configured if request.as_hook else layers.settings)
+    command = extended(project, settings.command, request.words) if request.words else settings.command
+    if command is not None:  # the configured one means the same from any folder
+        project = project._replace(cwd=project.root)
+    settings = settings._replace(command=command or tuple(request.words))
     if not settings.command:
         raise UsageError(
             f"nothing to run: give a command, as in `gate run -- pytest`, or set `command`{where}"
         )
-    if settings.command is layers.settings.command:  # it means the same from any folder
-        project = project._replace(cwd=project.root)
-    return Subject(job_for(project, settings, register), configured, register)
+    job = job_for(project, settings)._replace(personal=layers.personal)
+    if request.as_hook:
+        job = job._replace(environ=_as_the_hook_has_them(job, request.without))
+    return Subject(job, layers.configured, needed=layers.needed)
+
+
+def _with_register(subject: Subject, folder: Path) -> Subject:
+    settings = subject.job.settings
+    register = load_register(RegisterFile(folder, settings.register))
+    return subject._replace(
+        job=subject.job._replace(quarantined=_quarantined(settings, register)), register=register
+    )
+
+
+def _quarantined(settings: Settings, register: Sequence[Entry]) -> list[str]:
+    machine = machine_class(settings.machine_class)
+    holding = (entry for entry in register if entry.disposition == QUARANTINED and entry.holds_on(machine))
+    return [entry.verification for entry in holding]
+
+
+def _as_the_hook_has_them(job: Job, without: Collection[str]) -> dict[str, str]:
+    environ = {name: value for name, value in job.environ.items() if name not in without}
+    for name, (kept, _) in sift(environ).items():
+        del environ[name]
+        if kept:
+            environ[name] = kept
+    return environ | {"PATH": os.pathsep.join(hooks_path(job.project.root, job.settings.command[0], environ))}
+
+
+def _keep_personal(project: Project, personal: Personal, settings: Settings) -> None:
+    """In a commit, the local file would make one person's choices everybody's."""
+    for file in personal.files:
+        if file.is_local and project.git_paths:
+            with contextlib.suppress(OSError, GitFailed, Refusal):
+                is_own_register = os.path.isabs(settings.register)
+                keep_out_of_git(project, Path(settings.register) if is_own_register else None)
+                if git(project.root, "ls-files", "--", LOCAL_SETTINGS):
+                    raise UsageError(
+                        f"{file.path} is personal, but Git tracks it. To keep the file and stop that:\n"
+                        f"  git rm --quiet --cached {os.path.relpath(project.root / LOCAL_SETTINGS)}"
+                    )
+
+
+def _check_paths(needed: Sequence[NeededPath], copy: "Copy | None") -> None:
+    for path, where in needed:
+        if copy and copy.lacks(Path(path)):
+            cause = "is not in the commit; commit it, or list it in the `ignored` setting"
+            raise UsageError(f"{where}: {path} {cause if os.path.exists(path) else 'does not exist'}")
+        if not os.path.exists(path) and not (copy and copy.has(Path(path))):
+            raise UsageError(f"{where}: {path} does not exist")

@@ -1,0 +1,66 @@
+"""Tell arguments for the configured pytest from a command of their own, as in `gate run -- -k name`."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+
+from hermetic_gate.project.layout import Project
+
+_STARTER = r"(uv|poetry|pdm|hatch|pixi|pipenv|coverage) run (\S+ )*?|(python|pypy)\S* (\S+ )*?-m "
+_PYTEST = rf"(\S*/)?({_STARTER})?(\S*/)?py\.?test"
+_TEST_FILE = r"(test_.*|.*_test|tests?)\.py"
+_TAKES_NO_VALUE = r"-[qvxsl]+|-r\w+|--\S*=.*|--(quiet|verbose|exitfirst|strict\S*|doctest-modules)"
+
+
+def extended(project: Project, configured: Sequence[str], words: Sequence[str]) -> tuple[str, ...] | None:
+    """The configured command with the words added, to run at the root. None if they are a command."""
+    end = _end_of_pytest(configured)
+    if not words or not end or not _is_an_argument(project, words[0]):
+        return None
+    added = [
+        _from_the_root(project, word) if _is_a_path(project, words, n) else word
+        for n, word in enumerate(words)
+    ]
+    kept = list(configured)
+    if any(_is_a_path(project, words, place) for place in range(len(words))):
+        # The command's own paths would bring their tests along.
+        at_root, own = project._replace(cwd=project.root), configured[end:]
+        kept[end:] = [word for place, word in enumerate(own) if not _is_a_path(at_root, own, place)]
+    return (*kept, *added)
+
+
+def _end_of_pytest(command: Sequence[str]) -> int:
+    """The number of words that start it, or 0."""
+    ends = range(1, len(command) + 1)
+    return next((end for end in ends if re.fullmatch(_PYTEST, " ".join(command[:end]))), 0)
+
+
+def _is_an_argument(project: Project, word: str) -> bool:
+    if word.startswith("-") or "::" in word:
+        return True
+    if word != "test" and shutil.which(word):
+        # A program wins over a folder of its name. So does a script, if it says what runs it.
+        return "/" in word and _is_test_file(word) and not (project.cwd / word).read_bytes().startswith(b"#!")
+    return (project.cwd / word).is_dir() or _is_test_file(word)
+
+
+def _is_test_file(word: str) -> bool:
+    return re.fullmatch(_TEST_FILE, os.path.basename(word)) is not None
+
+
+def _is_a_path(project: Project, words: Sequence[str], place: int) -> bool:
+    """Of tests to run, and not the value of an option."""
+    word, before = words[place], words[place - 1] if place else ""
+    if word.startswith("-") or (before.startswith("-") and not re.fullmatch(_TAKES_NO_VALUE, before)):
+        return False
+    file = word.partition("::")[0]
+    return bool(file) and (_is_test_file(file) or os.path.exists(project.cwd / file))
+
+
+def _from_the_root(project: Project, word: str) -> str:
+    """An id that a summary has printed is from the root already."""
+    file, separator, names = word.partition("::")
+    if project.cwd == project.root or not os.path.exists(project.cwd / file):
+        return word
+    return os.path.relpath(project.cwd / file, project.root) + separator + names

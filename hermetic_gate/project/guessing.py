@@ -1,0 +1,174 @@
+"""Guess a project's test command, its provisioning steps and the ignored paths that its tests need."""
+
+import contextlib
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hermetic_gate.project.files import decode
+
+_OF_PYTHON = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "pytest.ini",
+    "tox.ini",
+    "test_*.py",
+    "test*/**/test_*.py",
+)
+_FOR_TESTS = ("test", "tests", "testing", "dev")  # of extras and dependency groups, the likeliest first
+# For each tool: the files that are signs of it, and its environments and build outputs.
+_MADE_BY = (
+    (
+        ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements*.txt"),
+        (".venv", "venv", "build", "*.egg-info", "src/*.egg-info"),
+    ),
+    (("test_*.py", "test*/**/test_*.py", "uv.lock", "poetry.lock", "pdm.lock"), (".venv", "venv")),
+    (("setup.py", "meson.build"), ("**/*.so",)),
+    (("tox.ini", "tox.toml"), (".tox",)),
+    (("noxfile.py",), (".nox",)),
+    (("pixi.toml", "pixi.lock"), (".pixi",)),
+    (("go.mod",), ("vendor",)),
+    (("Cargo.toml",), ("target",)),
+    (("pom.xml",), ("**/target",)),
+    (("build.gradle*",), (".gradle", "**/build")),
+    (("package.json",), ("**/node_modules", "dist", "build")),
+    (("yarn.lock",), (".yarn", ".pnp.*")),
+    (("CMakeLists.txt", "meson.build", "Makefile"), ("build",)),
+)
+
+
+class Guess(NamedTuple):
+    command: list[str]
+    setup: list[str]
+    junit_from: str = ""
+
+
+def guess(root: Path) -> Guess:
+    """A project in several languages is run by its Makefile, if that has a target for it."""
+    found = list(_of_each_language(root))
+    makefile = "\n".join(_text(root / name) for name in ("GNUmakefile", "makefile", "Makefile"))
+    targets = [
+        name
+        for name in ("check", "test")
+        if re.search(rf"^([\w.-]+ +)*{name}( [^:=]*)?:(?!=)", makefile, re.M)
+    ]
+    if not targets:
+        at_the_root = (each for each in found if not any(line.startswith("cd ") for line in each.setup))
+        return next(at_the_root, Guess(["pytest"], []))
+    has_other_runners = re.search(
+        r"\b((go|cargo|npm|pnpm|yarn) (run )?test|nextest|bats|ctest|node --test)\b", makefile
+    )
+    is_alone = len(found) == 1 and not any(line.startswith("cd ") for line in found[0].setup)
+    if is_alone and not (has_other_runners and found[0].command[-1] == "pytest"):
+        return found[0]
+    junit_from = next((each.junit_from for each in found if each.junit_from), "")
+    return Guess(["make", targets[0]], [line for each in found for line in each.setup], junit_from)
+
+
+def _of_each_language(root: Path) -> Iterator[Guess]:
+    if _has(root, *_OF_PYTHON, "uv.lock", "poetry.lock", "pdm.lock"):
+        yield _of_python(root)
+    for folder in _folders_with(root, "go.mod"):
+        yield Guess(["go", "test", "./..."], [_within(folder, "go mod download")])
+    for folder in _folders_with(root, "Cargo.toml"):
+        yield Guess(["cargo", "test", "--offline"], [_within(folder, "cargo fetch")])
+    for folder in _folders_with(root, "package.json"):
+        place = root / folder
+        tool = "pnpm" if _has(place, "pnpm-lock.yaml") else "yarn" if _has(place, "yarn.lock") else "npm"
+        install = "npm ci" if _has(place, "package-lock.json") else f"{tool} install"
+        yield Guess([tool, "test"], [_within(folder, install)])
+    if _has(root, "pom.xml"):
+        yield Guess(
+            ["mvn", "--offline", "test"], ["mvn dependency:go-offline"], "**/surefire-reports/TEST-*.xml"
+        )
+
+
+def _folders_with(root: Path, sign: str) -> list[str]:
+    """The root; or else the folders just below it that the Makefile names, since only make would go there."""
+    if _has(root, sign):
+        return ["."]
+    words = set(re.findall(r"[\w.-]+", _text(root / "Makefile")))
+    return sorted(file.parent.name for file in root.glob(f"*/{sign}") if file.parent.name in words)
+
+
+def _within(folder: str, line: str) -> str:
+    return line if folder == "." else f"cd {shlex.quote(folder)} && {line}"
+
+
+def _of_python(root: Path) -> Guess:
+    try:
+        pyproject = tomllib.loads(_text(root / "pyproject.toml"))
+    except ValueError:
+        pyproject = {}
+    groups, extras = (
+        _table(pyproject, "dependency-groups"),
+        _table(pyproject, "project", "optional-dependencies"),
+    )
+    group = next((name for name in _FOR_TESTS if name in groups), None)
+    extra = next((name for name in _FOR_TESTS if name in extras), None)
+    for tool, install, for_group, for_extra in (
+        ("uv", "sync", "--group", "--extra"),
+        ("poetry", "install", "--with", "--extras"),
+        ("pdm", "install", "--group", "--group"),
+    ):
+        if _has(root, f"{tool}.lock"):
+            more = [for_group, group] if group else [for_extra, extra] if extra else []
+            more = [] if group == "dev" else more  # which each installs unasked
+            return Guess(
+                [tool, "run", *(more if tool == "uv" else ()), "pytest"], [" ".join([tool, install, *more])]
+            )
+
+    targets = [word for file in sorted(root.glob("requirements*.txt")) for word in ("-r", file.name)]
+    is_package = _has(root, "setup.py") or "project" in pyproject
+    if is_package and (group or not targets):
+        targets += ["-e", f".[{extra}]" if extra else "."]
+        targets += [] if group or extra else ["pytest"]
+    if group:  # spelled out, because only pip 25.1 and later know of groups
+        targets += dict.fromkeys(_requirements(groups, group, ()))
+    return Guess(["pytest"], [shlex.join(["python", "-m", "pip", "install", *targets])] if targets else [])
+
+
+def _requirements(groups: dict[str, Any], name: str, including: tuple[str, ...]) -> Iterator[str]:
+    def normal(text: object) -> str:
+        return re.sub(r"[-_.]+", "-", str(text)).lower()
+
+    items = next((items for key, items in groups.items() if normal(key) == normal(name)), None)
+    for item in items if isinstance(items, list) and normal(name) not in including else ():
+        if isinstance(item, dict):
+            yield from _requirements(groups, item.get("include-group", ""), (*including, normal(name)))
+        else:
+            yield str(item)
+
+
+def _table(table: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        table = table[key] if isinstance(table.get(key), dict) else {}
+    return table
+
+
+def _has(folder: Path, *patterns: str) -> bool:
+    return any(next(folder.glob(pattern), None) for pattern in patterns)
+
+
+def _text(file: Path) -> str:
+    with contextlib.suppress(OSError):
+        return decode(file.read_bytes(), "replace")
+    return ""
+
+
+def guess_ignored(root: Path) -> list[str]:
+    """Whether or not they exist yet. An environment that does exist is listed under whatever name it has."""
+    paths = [path for signs, made in _MADE_BY if _has(root, *signs) for path in made]
+    for sign, made in (("Cargo.toml", "target"), ("package.json", "**/node_modules")):
+        paths += [f"{folder}/{made}" for folder in _folders_with(root, sign) if folder != "."]
+    for sign in ("*/pyvenv.cfg", "*/conda-meta"):
+        paths += sorted(file.parent.name for file in root.glob(sign))
+    # Where a build writes the package's version.
+    paths += re.findall(
+        r"""^(?:write_to|version[-_]file) *= *["'](\w[^"']*)""", _text(root / "pyproject.toml"), re.M
+    )
+    return list(dict.fromkeys(paths))

@@ -1,0 +1,115 @@
+"""Which pushed commits the hook passes over. It goes by committed settings, never by an edit of them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.refs import is_judged
+from hermetic_gate.project.git import git
+from hermetic_gate.project.layers import load_layers
+from hermetic_gate.project.layout import Project
+from hermetic_gate.project.settings_file import (
+    OWN_FILE,
+    PYPROJECT,
+    Table,
+    has_settings,
+    own_table,
+    table_in_pyproject,
+)
+from hermetic_gate.push.repository import Commit
+
+
+def why_passed_over(project: Project, commit: Commit, refs: Sequence[str]) -> str | None:
+    """None if it is to be judged. Raises UsageError for one that has removed the settings."""
+    own = _table_at(project, commit.id)
+    earlier = own or _last_table(project, commit.id)
+    layers = load_layers(project, own)
+    patterns = layers.configured.hook_refs
+    if patterns is None:  # a branch may be older than the setting
+        others = (table for table in (_table_at(project, "HEAD"), earlier) if table and _sets_refs(table))
+        patterns = next((load_layers(project, table).configured.hook_refs for table in others), None)
+    if patterns and all(ref.startswith("refs/") and not is_judged(patterns, ref) for ref in refs):
+        return "`hook-refs` leaves it out"
+    if own or layers.personal.gives_local_command:
+        return None
+    if earlier:
+        raise UsageError(
+            f"{commit.id[:12]} has no settings, but its history has: put {earlier.file.name} back, "
+            "or leave the ref out with `hook-refs`"
+        )
+    if has_settings(project.root):
+        if not _last_table(project, "--all"):  # they have yet to be committed, or are ignored
+            return None
+    elif layers.configured.command:
+        return None
+    if git(project.tree, "rev-parse", "--is-shallow-repository").strip() == "true" and _is_cut_off(
+        project, commit
+    ):
+        raise UsageError(
+            f"{commit.id[:12]} has no settings, and this shallow clone cannot tell whether it ever had. "
+            "To fetch the rest:\n  git fetch --unshallow"
+        )
+    return "its history has never had gate's settings"
+
+
+def _sets_refs(table: Table) -> bool:
+    return "hook-refs" in table.keys or "hook_refs" in table.keys
+
+
+def _is_cut_off(project: Project, commit: Commit) -> bool:
+    """Whether one of its first commits has a parent that was not fetched."""
+    roots = git(project.tree, "rev-list", "--max-parents=0", commit.id).split()
+    return any(
+        b"\nparent " in content.partition(b"\n\n")[0] for content in _contents(project, roots) if content
+    )
+
+
+def _files(project: Project, folders: Sequence[Path]) -> list[str]:
+    return [os.path.relpath(each / name, project.tree) for each in folders for name in (OWN_FILE, PYPROJECT)]
+
+
+def _table_at(project: Project, revision: str) -> Table | None:
+    names = [f"{revision}:{path}" for path in _files(project, [project.root])]
+    for path, content in zip(_files(project, [project.root]), _contents(project, names), strict=True):
+        if content is not None and (table := _parse(Path(f"{revision[:12]}:{path}"), content)):
+            return table
+    return None
+
+
+def _last_table(project: Project, revision: str) -> Table | None:
+    """The newest in a history. The hook's own folder is no root once its settings are gone."""
+    paths = _files(project, [project.root, project.cwd])
+    listing = git(
+        project.tree, "--literal-pathspecs", "rev-list", "--objects", "--full-history", revision, "--", *paths
+    )
+    blobs = [row.split(" ", 1) for row in listing.split("\n") if row.partition(" ")[2] in paths]
+    for (_, path), content in zip(blobs, _contents(project, [name for name, _ in blobs]), strict=True):
+        try:
+            if table := _parse(Path(path), content or b""):
+                return table
+        except UsageError:
+            return Table(Path(path), {})
+    return None
+
+
+def _parse(path: Path, content: bytes) -> Table | None:
+    return own_table(path, content) if path.name.endswith(OWN_FILE) else table_in_pyproject(path, content)
+
+
+def _contents(project: Project, names: Sequence[str]) -> Iterator[bytes | None]:
+    """None for an object that is not there."""
+    asked = "".join(f"{name}\n" for name in names)
+    output = os.fsencode(git(project.tree, "cat-file", "--batch", "--follow-symlinks", input=asked))
+    start = 0
+    for _ in names:
+        end = output.index(b"\n", start)
+        *facts, size = output[start:end].split(b" ")
+        start = end + 1
+        if size.isdigit():
+            yield (
+                output[start : start + int(size)] if len(facts) == 2 else b""
+            )  # or a link that leads nowhere
+            start += int(size) + 1
+        else:
+            yield None

@@ -1,0 +1,73 @@
+"""The files to watch during a run, since a proof depends on whether they are read."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hermetic_gate.job import Job
+from hermetic_gate.model.ledger import Ledger
+from hermetic_gate.observers.opens import MOST_WATCHES
+from hermetic_gate.project.files import walk
+from hermetic_gate.project.git import git_paths
+from hermetic_gate.project.layout import common_git_dir
+from hermetic_gate.push import rules
+from hermetic_gate.push.family import Family
+from hermetic_gate.push.ignored import is_tools_own
+
+
+class Watch:
+    def __init__(self, job: Job, family: Family | None) -> None:
+        self._top = job.checkout.folder if job.checkout else job.project.tree
+        self._not_the_commits = _not_the_commits(job)
+        self._of_family: list[str] = []
+        # A read through an overlay is not reported on the file under it.
+        has_overlay = any(each.kind == "file" for each in job.settings.conditions)
+        self._knows_family = family is not None and not has_overlay
+        if family and self._knows_family:
+            paths = [*family.loose, *filter(None, [family.register])]
+            self._knows_family = len(paths) + len(self._not_the_commits) <= MOST_WATCHES
+            paths = paths if self._knows_family else []
+            self._of_family = [file for path in paths if os.path.exists(file := f"{self._top}/{path}")]
+
+    @property
+    def files(self) -> list[str]:
+        return [*self._not_the_commits, *self._of_family]
+
+    def read_of_family(self, ledger: Ledger) -> list[str] | None:
+        """From the top of the work tree. None if that is not known."""
+        read = _read_in(ledger)
+        if read is None or not self._knows_family:
+            return None
+        return [os.path.relpath(file, self._top) for file in self._of_family if file in read]
+
+    def read_of_work_trees(self, ledger: Ledger) -> list[rules.ReadWorkTree]:
+        read = _read_in(ledger)
+        if read is None:
+            return [rules.ReadWorkTree(None)] if self._not_the_commits else []
+        return [rules.ReadWorkTree(file) for file in self._not_the_commits if file in read]
+
+
+def _read_in(ledger: Ledger) -> set[str] | None:
+    rounds = [each.read for each in ledger.command_ends]
+    return None if None in rounds else {file for files in rounds for file in files or ()}
+
+
+def _not_the_commits(job: Job) -> list[str]:
+    """Without namespaces the work trees stay in reach, by an editable install or a path in a build."""
+    if job.checkout is None or job.settings.isolation == "namespaces":
+        return []
+    trees = [tree for tree in job.checkout.other_trees if common_git_dir(tree)]
+    return [file for tree in trees for file in _differing_in(tree, job.checkout.commit, trees)]
+
+
+def _differing_in(tree: Path, commit: str, trees: Sequence[Path]) -> Iterator[str]:
+    changed = git_paths(
+        tree, "diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", commit, "--"
+    )
+    untracked = git_paths(tree, "ls-files", "-z", "--others", "--exclude-standard")
+    for path in (*changed, *(each for each in untracked if not is_tools_own(tree, each))):
+        if os.path.isfile(tree / path):
+            yield f"{tree}/{path}"
+        elif os.path.isdir(tree / path) and tree / path not in trees:  # a submodule
+            inner = walk(tree, path, enters=lambda folder: not is_tools_own(tree, folder))
+            yield from (f"{tree}/{each}" for each, is_folder in inner if not is_folder)

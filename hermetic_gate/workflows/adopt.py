@@ -1,0 +1,273 @@
+"""`gate adopt`: from a clone to a guarded push.
+
+Each write replaces one file whole, and what is already so is not asked again. So it can be interrupted and repeated.
+"""
+
+import contextlib
+import datetime
+import functools
+import os
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.model import adopting
+from hermetic_gate.model.errors import EXIT_FAILED, EXIT_UNCONFIRMED, UsageError
+from hermetic_gate.model.rules import Grant
+from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.values import counted
+from hermetic_gate.model.verdict import Result
+from hermetic_gate.project import runs
+from hermetic_gate.project.arguments import extended
+from hermetic_gate.project.git import git_paths
+from hermetic_gate.project.guessing import guess
+from hermetic_gate.project.layers import load_layers
+from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, local_settings
+from hermetic_gate.project.settings_file import project_table
+from hermetic_gate.project.writing import change_settings
+from hermetic_gate.push import installing
+from hermetic_gate.push.repository import store_of
+from hermetic_gate.push.unlisted import unlisted_but_needed
+from hermetic_gate.register.accepting import acceptable, accepted
+from hermetic_gate.register.platforms import platform_skips
+from hermetic_gate.register.store import RegisterFile, change_register
+from hermetic_gate.reports.advice import destination_of
+from hermetic_gate.reports.console import plain, say
+from hermetic_gate.workflows.doctor import why_no_jail
+from hermetic_gate.workflows.run import run_aside
+from hermetic_gate.workflows.starting import Write, first_writes, markers_to_declare, set_local
+from hermetic_gate.workflows.subject import Request, open_subject
+
+_NOTE = "from before gate"
+_MOST_LISTED = 12
+
+Ask = Callable[[str, bool], bool]  # takes the question, and whether yes is advised
+
+
+class _Run(NamedTuple):
+    result: Result
+    needs: list[str]  # ignored paths that the settings do not list
+
+
+class Adoption:
+    def __init__(self, project: Project, is_local: bool, ask: Ask) -> None:
+        self._project = project
+        self._is_local = is_local
+        self._ask = ask
+
+    def carry_out(self, command: Sequence[str], grants: Sequence[Grant]) -> int:
+        store_of(self._project)  # refuses a folder that is in no repository
+        if not self._start(command, grants):
+            say("gate: stopped, since the hook needs that")
+            return EXIT_UNCONFIRMED
+        first = self._run()
+        while adopting.is_whole(first.result) and self._offer_grants(first.result):
+            first = self._run()
+        result = first.result
+        if not adopting.is_whole(result):
+            say(
+                f"\ngate: the tests did not run to their end, so nothing more was written. {self._to_go_on(result)}"
+            )
+            return result.exit_code or EXIT_UNCONFIRMED
+        is_covered = [self._cover_gaps(result), self._cover_findings(result), self._list_ignored(first.needs)]
+        self._install_hook()
+        if advice := markers_to_declare(self._project.root):
+            say(f"gate: {advice}")
+        return self._conclude(result, *is_covered)
+
+    @property
+    def _settings(self) -> Settings:
+        return load_layers(self._project, project_table(self._project.root)).configured
+
+    @property
+    def _file(self) -> Path | None:
+        """That the hook's settings are in. None if it is not ours to change."""
+        if shared := project_table(self._project.root):
+            return None if self._is_local else shared.file
+        return local_settings(self._project.root, self._project.tree)
+
+    def _write(self, write: Write, is_advised: bool = True) -> bool:
+        if agreed := self._ask(f"Write {write.what}?", is_advised):
+            write.do()
+            say(plain(f"gate: wrote {write.what}"))
+        return agreed
+
+    def _change(self, what: str, change: Callable[[Path], None], is_advised: bool = True) -> bool:
+        if (file := self._file) is None:
+            say(plain(f"gate: the hook goes by the project's own settings, so --local cannot write {what}"))
+            return False
+        return self._write(Write(f"{what} to {file.name}", functools.partial(change, file)), is_advised)
+
+    def _start(self, words: Sequence[str], grants: Sequence[Grant]) -> bool:
+        project = self._project
+        usual = self._settings.command or guess(project.root).command
+        command = list(extended(project, usual, words) or words or usual)
+        if not all(map(self._write, first_writes(project, self._is_local, command))):
+            return False
+        if list(self._settings.command) != command:
+            what = f"the command `{shlex.join(command)}`"
+            if not self._change(what, lambda file: change_settings(file, {"command": command})):
+                return False
+        known = set(map(str, self._settings.allow_egress))
+        if new := [grant for grant in grants if str(grant) not in known]:
+            rules = [{"selector": grant.selector, "dest": str(grant.destination)} for grant in new]
+            self._change(
+                counted(len(new), "grant"), lambda file: change_settings(file, more={"allow-egress": rules})
+            )
+        if self._settings.isolation == "namespaces" and (cause := why_no_jail(project, self._settings)):
+            weaker = "tracer" if sys.platform == "linux" else "none"
+            say(plain(f"gate: no jail can be built here: {cause}"))
+            what = f'isolation = "{weaker}" to {LOCAL_SETTINGS}, which accepts what that cannot guarantee'
+            self._write(Write(what, lambda: set_local(project, {"isolation": weaker})))
+        return True
+
+    def _run(self) -> _Run:
+        with open_subject(self._project, Request(as_hook=True)) as subject, contextlib.ExitStack() as stack:
+            job = subject.job
+            say(plain(f"gate: running `{shlex.join(job.settings.command)}`"))
+            needs = unlisted_but_needed(job, stack)
+            result = run_aside(job, subject.register, advises=False).result
+            runs.prune(job.project.root, job.settings.keep_runs)
+            return _Run(result, needs())
+
+    def _offer_grants(self, result: Result) -> bool:
+        """Returns whether one was written."""
+        known, has_written = set(map(str, self._settings.allow_egress)), False
+        for destination, selectors in adopting.wanted_grants(result, destination_of).items():
+            if not known.isdisjoint(f"{each}={destination}" for each in selectors) or self._file is None:
+                continue
+            _show(f"These failed after the jail had denied them {destination}:", selectors)
+            rules = [{"selector": each, "dest": destination} for each in selectors]
+            change = functools.partial(change_settings, more={"allow-egress": rules})
+            has_written |= self._change(
+                f"a grant of the real {destination} for each", change, is_advised=False
+            )
+        return has_written
+
+    def _cover_gaps(self, result: Result) -> bool:
+        gaps = acceptable(result)
+        if not gaps:
+            return True
+        lasting = platform_skips(result, gaps, self._project.root)
+        groups = Counter((gap.cause, gap.reason.removesuffix(gap.remedy), gap in lasting) for gap in gaps)
+        _show(
+            "These were not confirmed. An entry for another platform stays; the others lapse in 30 days.",
+            [
+                f"{count:3} {cause}: {reason or 'no reason was given'}{' [platform]' if is_platform else ''}"
+                for (cause, reason, is_platform), count in groups.most_common()
+            ],
+        )
+        if self._file is None:
+            say("gate: the hook goes by the project's own register, so --local cannot accept them")
+            return False
+        register, today = RegisterFile(self._project.root, self._settings.register), datetime.date.today()
+
+        def accept() -> None:
+            change_register(register, lambda entries: accepted(entries, result, _NOTE, today))
+
+        return self._write(Write(f"entries that accept them to {register.path.name}", accept))
+
+    def _cover_findings(self, result: Result) -> bool:
+        rules = adopting.tolerations(result)
+        if not rules:
+            return True
+        _show(
+            "These leak, but pass. What is tolerated is still denied or killed, and still listed.",
+            [f"{rule}  ({rule.reason.partition(': ')[2]})" for rule in rules],
+        )
+        tables = [
+            {"selector": each.selector, "category": each.categories[0], "reason": each.reason}
+            for each in rules
+        ]
+        what = f"{counted(len(rules), 'rule')} to tolerate them"
+        return self._change(what, lambda file: change_settings(file, more={"tolerate": tables}))
+
+    def _list_ignored(self, paths: Sequence[str]) -> bool:
+        if not paths:
+            return True
+        _show("The tests use these, which Git ignores. The hook hides them unless they are listed.", paths)
+        return self._change(
+            "these paths as `ignored`", lambda file: change_settings(file, more={"ignored": paths})
+        )
+
+    def _install_hook(self) -> None:
+        if not installing.is_installed(self._project) and self._ask("Install the pre-push hook?", True):
+            try:
+                say(f"gate: {installing.install(self._project)}")
+            except UsageError as error:
+                say(f"gate: {error}")
+
+    def _to_go_on(self, result: Result) -> str:
+        if result.ledger.interrupted:
+            return f"To go on: {self._line()}"
+        ran = plain(shlex.join(result.run.command))
+        return f"Mend the cause, and adopt again. If `{ran}` is the wrong command, give the right one after `--`."
+
+    def _line(self, *more: str) -> str:
+        return shlex.join(["gate", "adopt", *(["--local"] if self._is_local else []), *more])
+
+    def _conclude(
+        self, result: Result, gaps_covered: bool, findings_covered: bool, paths_listed: bool
+    ) -> int:
+        unsound, coverable = adopting.unsound_tests(result), {gap.key for gap in acceptable(result)}
+        has_failed = bool(result.failures or result.problems or not findings_covered)
+        has_gaps = any(not gap.accepted and gap.key not in coverable for gap in result.unconfirmed)
+        is_open = has_gaps or not gaps_covered or not paths_listed
+        is_guarded = installing.is_installed(self._project)
+        if unsound:
+            _show("gate covers no failure or flake by itself. These will block a push:", unsound)
+            self._advise_on(result, unsound)
+        elif has_failed or is_open:
+            say("\ngate: what is not covered above will block a push")
+        changed = self._changed_files()
+        if changed:
+            files = shlex.join(changed)
+            say(f"\nCommit what gate has written:\n  git add {files} && git commit -m 'Adopt gate' {files}")
+        if is_guarded and not (has_failed or is_open):
+            say(
+                "Then push as usual: the hook guards it."
+                if changed
+                else "\nPush as usual: the hook guards it."
+            )
+        return EXIT_FAILED if has_failed else EXIT_UNCONFIRMED if is_open or not is_guarded else 0
+
+    def _advise_on(self, result: Result, unsound: Sequence[str]) -> None:
+        if self._file is None:
+            return
+        wanted = adopting.wanted_grants(result, destination_of)
+        rules = [f"{each}={destination}" for destination, selectors in wanted.items() for each in selectors]
+        if rules:
+            say(
+                f"To let them reach the real servers:\n  {self._line(*(f'--allow-egress={rule}' for rule in rules))}"
+            )
+        words = ["gate", "register", "quarantine", *unsound, "--note", "failed before gate"]
+        if len(unsound) <= _MOST_LISTED and self._settings.register == _plain_register(self._project):
+            say(f"To push before they are mended:\n  {shlex.join(words)}")
+
+    def _changed_files(self) -> list[str]:
+        shared = None if self._is_local else project_table(self._project.root)
+        if shared is None:
+            return []
+        files = [shared.file, RegisterFile(self._project.root, self._settings.register).path]
+        status = functools.partial(
+            git_paths, self._project.root, "status", "-z", "--untracked-files=all", "--"
+        )
+        return [os.path.relpath(file) for file in files if status(str(file))]
+
+
+def _plain_register(project: Project) -> str:
+    """The one that `gate register` changes."""
+    return load_layers(project, project_table(project.root)).settings.register
+
+
+def _show(heading: str, lines: Iterable[str]) -> None:
+    lines = list(lines)
+    more = [f"… and {len(lines) - _MOST_LISTED} more"] if lines[_MOST_LISTED:] else []
+    say(
+        "\n".join(
+            [f"\n{plain(heading)}", *(f"  {plain(line, 200)}" for line in (*lines[:_MOST_LISTED], *more))]
+        )
+    )

@@ -1,0 +1,95 @@
+"""The files that a project starts with, for `gate init` and `gate adopt`. Nothing that exists is overwritten."""
+
+import functools
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hermetic_gate.project import writing
+from hermetic_gate.project.files import decode, replace_file
+from hermetic_gate.project.guessing import guess
+from hermetic_gate.project.layers import load_layers
+from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, local_settings
+from hermetic_gate.project.personal import LOCAL_REGISTER, keep_out_of_git
+from hermetic_gate.project.settings_file import PYPROJECT, has_settings, project_table
+from hermetic_gate.project.sources import source_files
+from hermetic_gate.register.editing import HEADER
+from hermetic_gate.register.store import RegisterFile
+
+_OWN_MARKER = r"\bmark\.(gate_(?:egress|tolerate|timeout|requires))\b"
+_PYTEST_SETTINGS = (PYPROJECT, "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg")
+
+
+class Write(NamedTuple):
+    what: str  # follows "write" and "wrote"
+    do: Callable[[], None]
+
+
+def first_writes(project: Project, is_local: bool, command: Sequence[str] = ()) -> Iterator[Write]:
+    """Each is planned only once the one before it is done."""
+    root, is_shared = project.root, has_settings(project.root)
+    layers = load_layers(project, project_table(root))
+    found = guess(root)
+    found = found._replace(command=list(command) or found.command)
+    runs = f"to run `{shlex.join(found.command)}`"
+    if is_local and not os.path.lexists(local_settings(root, project.tree)):
+        text = writing.local_text(None if is_shared else writing.first_settings(root, found))
+        what = (
+            f"{LOCAL_SETTINGS}, for your own settings"
+            if is_shared
+            else f"settings to {LOCAL_SETTINGS}, {runs}"
+        )
+        yield Write(what, functools.partial(_write_local, project, text))
+    elif is_local and not is_shared and not layers.personal.gives_local_command:
+        values: dict[str, object] = {"command": found.command}
+        if not os.path.isabs(layers.settings.register):
+            values["register"] = LOCAL_REGISTER
+        yield Write(f"settings to {LOCAL_SETTINGS}, {runs}", functools.partial(set_local, project, values))
+    elif not is_local and not is_shared:
+        file, content = writing.shared_file(root, writing.first_settings(root, found))
+        yield Write(f"settings to {file.name}, {runs}", functools.partial(replace_file, file, content))
+    register = RegisterFile(root, load_layers(project, project_table(root)).configured.register).path
+    if not os.path.lexists(register) and not (is_local and is_shared):
+        yield Write(
+            f"an empty {register.name}", functools.partial(_write_register, project, register, is_local)
+        )
+
+
+def set_local(project: Project, values: dict[str, object]) -> None:
+    file = local_settings(project.root, project.tree)
+    if not os.path.lexists(file):
+        _write_local(project, writing.local_text(None))
+    keep_out_of_git(project)
+    writing.change_settings(file, values)
+
+
+def markers_to_declare(root: Path) -> str | None:
+    """Advice, if tests use gate's markers, which a pytest without gate does not know."""
+    texts = (
+        _text(root / path) for path in source_files(root) if re.search(r"(^|/|_)(conf)?test[^/]*\.py$", path)
+    )
+    used = sorted({name for text in texts for name in re.findall(_OWN_MARKER, text)})
+    declared = "\n".join(_text(root / name) for name in _PYTEST_SETTINGS)
+    if missing := [name for name in used if name not in declared]:
+        lines = ", ".join(f'"{name}: read by gate"' for name in missing)
+        return f"for a pytest without gate, declare the markers in its settings: markers = [{lines}]"
+    return None
+
+
+def _write_local(project: Project, content: bytes) -> None:
+    keep_out_of_git(project)  # first, so that Git never sees the file
+    replace_file(local_settings(project.root, project.tree), content)
+
+
+def _write_register(project: Project, file: Path, is_local: bool) -> None:
+    if is_local:
+        keep_out_of_git(project, file)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(file, HEADER.encode())
+
+
+def _text(file: Path) -> str:
+    return decode(file.read_bytes(), "replace") if file.is_file() else ""
