@@ -13,14 +13,17 @@ from click.core import ParameterSource
 
 from hermetic_gate.cli.options import not_empty, register_here
 from hermetic_gate.cli.recheck import recheck
+from hermetic_gate.cli.register_merge import merge
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.verdict import Result, judge
+from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.runs import find_run, load_run
 from hermetic_gate.register import accepting
 from hermetic_gate.register.checking import remarks
 from hermetic_gate.register.dates import read_deadline
 from hermetic_gate.register.deciding import Decision, decide, renewed
+from hermetic_gate.register.driver import install_driver
 from hermetic_gate.register.entries import (
     ACCEPTED,
     DISPOSITIONS,
@@ -66,6 +69,7 @@ def register() -> None:
     """
 
 
+register.add_command(merge)
 register.add_command(recheck)
 
 
@@ -89,7 +93,7 @@ def list_(
       gate register list --disposition open --json
     """
     today, is_wanted = datetime.date.today(), _filter(**filters)
-    everything = load_register(register_here())
+    everything = sorted(load_register(register_here()), key=lambda entry: entry.key)
     causes = sorted({entry.cause for entry in everything})
     if causes and (cause := filters["cause"]) and cause.lower() not in causes:
         say(plain(f"gate: no entry has the cause {cause}; they have {', '.join(causes)}"))
@@ -293,6 +297,8 @@ def _change(file: RegisterFile, change: Callable[[list[Entry]], Sequence[Entry]]
         say(f"gate: {file.path.name} needs no change")
     if any(entry.has_lapsed(datetime.date.today()) for entry in changed):
         say("gate: warning: that day has come, so `gate register check` and the hook already fail")
+    if said := install_driver(find_project(), file):
+        say(plain(f"gate: {said}"))
 
 
 def _filter(

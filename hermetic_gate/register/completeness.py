@@ -6,7 +6,6 @@ from hermetic_gate.model.statuses import PYTEST_NO_TESTS
 from hermetic_gate.model.verdict import Result
 
 _PYTEST_GAVE_UP = (2, 3, 4)  # it was interrupted, broke, or was given a wrong argument
-_UNITTEST_NOT_IMPORTED = "_FailedTest"
 
 
 def is_slip(result: Result) -> bool:
@@ -47,4 +46,4 @@ def _was_stopped(session: Session, result: Result) -> bool:
 
 def _is_not_loaded(test_id: str) -> bool:
     """A file or a package stands in the results for the tests that could not be loaded from it."""
-    return "::" not in test_id or _UNITTEST_NOT_IMPORTED in test_id
+    return "::" not in test_id

@@ -3,10 +3,11 @@
 import bisect
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from hermetic_gate.register import nodes, yaml_text
+from hermetic_gate.register import nodes, slots, yaml_text
 from hermetic_gate.register.entries import FIXED, Entry
 from hermetic_gate.register.nodes import Collection, Invalid, Node
 from hermetic_gate.register.reading import KEYS, VERSION, Document, read_document
@@ -14,7 +15,7 @@ from hermetic_gate.register.reading import KEYS, VERSION, Document, read_documen
 _ADVICE = (
     "# What runs of gate have left unconfirmed. Commit this file; edit it by hand or with `gate register`."
 )
-HEADER = f"{_ADVICE}\nversion: {VERSION}\nentries:\n"
+HEADER = f"{_ADVICE}\nversion: {VERSION}\nentries:\n{slots.lines(2)}"
 
 
 class Splice(NamedTuple):
@@ -76,7 +77,7 @@ def edit(document: Document, entries: Sequence[Entry]) -> str:
     """`entries` are the document's, changed or not, and then the new ones. The result is checked by reading it."""
     for lay_out in (_in_block_style, _rewritten):
         with contextlib.suppress(Invalid):
-            changed = read_document(_spliced(lay_out(document, entries), entries))
+            changed = read_document(_spliced(_with_slots(lay_out(document, entries)), entries))
             if _holds(changed, entries) and _own_values(changed) == _own_values(document):
                 return changed.text
     raise RuntimeError("the changed register does not read back as it should, so it was not written")
@@ -111,6 +112,38 @@ def _without(document: Document, places: Sequence[int]) -> str:
         start, end = source.line_start(dash), source.line_end(item.end_mark.index)
         splices.append(Splice(start, end, source.comments(start, end, dash - start)))
     return source.spliced(splices)
+
+
+def in_plain_layout(document: Document) -> Document:
+    """Each entry has lines of its own, and can be read without the others."""
+    has_flow = any(node.flow_style for node in document.nodes)
+    if document.nodes and (
+        nodes.has_aliases(document.text) or has_flow or not _is_block_list(document.top["entries"][1])
+    ):
+        return _rewritten(document, document.entries)
+    with contextlib.suppress(Invalid):
+        return _in_block_style(document, document.entries)
+    return _rewritten(document, document.entries)
+
+
+def _with_slots(document: Document) -> Document:
+    """A register gets them with its first entry, or never."""
+    source, (key, _) = Source(document.text), document.top["entries"]
+    if document.nodes or _slot_lines(source, document):
+        return document
+    at = source.line_end(key.end_mark.index)
+    return read_document(source.spliced([Splice(at, at, slots.lines(key.start_mark.column + 2))]))
+
+
+def _slot_lines(source: Source, document: Document) -> list[re.Match[str]]:
+    """Those below which an entry can stand."""
+    key, listing = document.top["entries"]
+    later = (each.start_mark.index for each, _ in document.top.values())
+    end = min((index for index in later if index > key.start_mark.index), default=len(source.text))
+    items = (nodes.placed(listing, place) for place in range(len(document.nodes)))
+    edges = [index for item in items for index in (item.start_mark.index, item.end_mark.index)]
+    lines = slots.LINE.finditer(source.text, key.end_mark.index, end)
+    return [line for line in lines if bisect.bisect(edges, line.start()) % 2 == 0]
 
 
 def _holds(document: Document, wanted: Sequence[Entry]) -> bool:
@@ -212,11 +245,21 @@ def _spliced(document: Document, entries: Sequence[Entry]) -> str:
         dash = source.dash_of(items[0])
         column = dash - source.line_start(dash)
     keys = [entry.key for entry in document.entries]
+    starts = [item.start_mark.index for item in items]
+    lines = _slot_lines(source, document) if entries[len(keys) :] else []
+    ends = [*(line.start() for line in lines[1:]), len(source.text)]
+    stretches = {int(line[1]): (line.end(), end) for line, end in zip(lines, ends, strict=False)}
     for entry in sorted(entries[len(keys) :], key=lambda entry: entry.key):
-        place = bisect.bisect(keys, entry.key)
-        at = source.line_end(listing.end_mark.index)
-        if place < len(keys):
+        start, end = stretches[slots.slot_for(entry, list(stretches))] if lines else (0, len(source.text))
+        first, last = bisect.bisect_left(starts, start), bisect.bisect_left(starts, end)
+        place = bisect.bisect(keys, entry.key, first, last)
+        if place < last:
             at = source.above_comments(source.dash_of(items[place]), items[place - 1] if place else key)
+        elif end < len(source.text):
+            at = end
+        else:
+            at = source.line_end(listing.end_mark.index)
+        at = max(at, start)
         splices.append(Splice(at, at, yaml_text.entry_lines(yaml_text.fields_of(entry), column)))
     return source.spliced(splices)
 

@@ -132,6 +132,10 @@ def comments(text: str) -> list[tuple[int, str]]:
     return found
 
 
+def has_aliases(text: str) -> bool:
+    return any(type(token) is yaml.AliasToken for token in yaml.scan(text, _LOADER))
+
+
 def is_empty(node: Node) -> bool:
     return not node.value or (
         type(node) is not Collection and not node.style and node.value in ("~", "null", "Null")

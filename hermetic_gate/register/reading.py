@@ -27,7 +27,8 @@ class Document(NamedTuple):
 def read_document(text: str) -> Document:
     """Raises Invalid."""
     if ("=======" in text or "<<<<<<<" in text or ">>>>>>>" in text) and (marker := _CONFLICT.search(text)):
-        raise Invalid(text.count("\n", 0, marker.start()) + 1, "a merge conflict is not resolved")
+        line = text.count("\n", 0, marker.start()) + 1
+        raise Invalid(line, "a merge conflict is not resolved; to merge it by entries: gate register merge")
     root = nodes.compose(text)
     top = {} if root is None else nodes.pairs(root, "the register")
     if "version" in top:

@@ -187,10 +187,10 @@ entries = st.builds(
 
 
 @given(st.lists(entries, min_size=1, max_size=4, unique_by=lambda entry: entry.key), entries)
-def test_whatever_is_written_reads_back_sorted_and_is_text_to_any_reader(written, other):
+def test_whatever_is_written_reads_back_and_is_text_to_any_reader(written, other):
     text = edit(parse(b"", ""), written)
     document = parse(text.encode(), "")
-    assert document.entries == sorted(written, key=lambda entry: entry.key)
+    assert sorted(document.entries, key=repr) == sorted(written, key=repr)
     for entry, loaded in zip(document.entries, yaml.safe_load(text)["entries"], strict=True):
         assert (loaded["verification"], loaded["note"]) == (entry.verification, entry.note)
         assert loaded.get("evidence", []) == list(entry.evidence)
