@@ -3,8 +3,7 @@
 import click
 
 from hermetic_gate.project.layout import find_project
-from hermetic_gate.push import installing
-from hermetic_gate.reports.console import say
+from hermetic_gate.workflows.guarding import guard, unguard
 from hermetic_gate.workflows.pre_push import pre_push
 
 
@@ -26,7 +25,7 @@ def install() -> None:
     Example:
       gate hook install
     """
-    say(f"gate: {installing.install(find_project())}")
+    guard(find_project())
 
 
 @hook.command()
@@ -37,7 +36,7 @@ def uninstall() -> None:
     Example:
       gate hook uninstall
     """
-    say(f"gate: {installing.uninstall(find_project())}")
+    unguard(find_project())
 
 
 @hook.command("pre-push")

@@ -37,6 +37,7 @@ from hermetic_gate.register.store import RegisterFile, change_register
 from hermetic_gate.reports.advice import destination_of
 from hermetic_gate.reports.console import plain, say
 from hermetic_gate.workflows.doctor import why_no_jail
+from hermetic_gate.workflows.guarding import guard
 from hermetic_gate.workflows.run import run_aside
 from hermetic_gate.workflows.starting import Write, first_writes, markers_to_declare, set_local
 from hermetic_gate.workflows.subject import Request, open_subject
@@ -196,7 +197,7 @@ class Adoption:
     def _install_hook(self) -> None:
         if not installing.is_installed(self._project) and self._ask("Install the pre-push hook?", True):
             try:
-                say(f"gate: {installing.install(self._project)}")
+                guard(self._project)
             except UsageError as error:
                 say(f"gate: {error}")
 
