@@ -29,7 +29,9 @@ _NOISE = re.compile(
     """,
     re.VERBOSE,
 )
-_OF_A_DESKTOP = re.compile(r"vscode|kitty|tmux|ssh-|wezterm|alacritty|zellij|nvim|dbus|/gate-", re.IGNORECASE)
+_OF_A_DESKTOP = re.compile(
+    r"vscode|kitty|tmux|ssh-|wezterm|alacritty|zellij|nvim|dbus|/gate-[^/]*/run-", re.IGNORECASE
+)
 _TCP_LISTEN, _UNIX_LISTEN = "0A", "00010000"
 
 
@@ -60,16 +62,14 @@ def _variables(environ: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _programs(path: str, root: Path) -> Iterator[tuple[int, int]]:
-    """Installing a program changes its folder. A nested shell repeats folders, and an editor adds its own."""
-    seen = set()
-    for folder in path.split(os.pathsep):
-        if os.path.isabs(folder) and Path(folder) != root and not _OF_A_DESKTOP.search(folder):
-            with contextlib.suppress(OSError):
-                status = os.stat(folder)
-                if (status.st_dev, status.st_ino) not in seen:
-                    seen.add((status.st_dev, status.st_ino))
-                    yield status.st_ino, status.st_mtime_ns
+def _programs(path: str, root: Path) -> Iterator[str]:
+    """By their names, which two CI jobs share. A nested shell repeats folders, and an editor adds its own."""
+    absolute = (each for each in path.split(os.pathsep) if os.path.isabs(each) and Path(each) != root)
+    for folder in dict.fromkeys(
+        os.path.realpath(each) for each in absolute if not _OF_A_DESKTOP.search(each)
+    ):
+        with contextlib.suppress(OSError):
+            yield "/".join(sorted(name for name in os.listdir(folder) if name != "__pycache__"))
 
 
 def _dotenv_files(folder: Path) -> Iterator[Path]:

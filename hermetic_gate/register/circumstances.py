@@ -52,14 +52,14 @@ def telling_words(command: Sequence[str]) -> Iterator[str]:
             yield word
 
 
-def _packages(root: Path, result: Result) -> list[str]:
-    """Of a stored run they are not known any more, if something was installed since."""
+def _packages(root: Path, result: Result) -> list[str] | None:
+    """None for a stored run, if something was installed since. It then compares only with its like."""
     ended = result.run.began + result.ledger.seconds + _SLACK
     names: set[str] = set()
     for folder in (*result.ledger.site_folders, str(root / "node_modules")):
         with contextlib.suppress(OSError):
             if ended < os.stat(folder).st_mtime and result.run.began:
-                return [result.run.id]
+                return None
             names.update(name for name in os.listdir(folder) if not name.startswith((".", "__pycache__")))
     return sorted(names)
 

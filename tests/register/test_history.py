@@ -10,8 +10,7 @@ from harness.ledgers import a_round, judged, ledger_of, pytest_session
 
 from hermetic_gate.engine.supplies import digest_of_supplies
 from hermetic_gate.job import Job
-from hermetic_gate.model import events
-from hermetic_gate.model.services import Service
+from hermetic_gate.model import events, services
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.layout import Project
 from hermetic_gate.register.history import disagreements
@@ -84,7 +83,6 @@ def test_an_installed_package_is_no_flake_even_if_the_failure_is_recorded_later(
 def test_each_thing_that_is_supplied_changes_the_digest(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tools := tmp_path / "bin").mkdir()
-    os.utime(tools, (0, 0))
     path = {"PATH": str(tools)}
     seen = [digest(tmp_path), digest(tmp_path, path)]
     assert digest(tmp_path, {"PATH": f"{tools}:/no/such:{tools}", "TERM": "dumb", "_": "x"}) == seen[-1]
@@ -93,7 +91,9 @@ def test_each_thing_that_is_supplied_changes_the_digest(tmp_path, monkeypatch):
         seen.append(digest(tmp_path, {"GITHUB_TOKEN": value}, pass_env=("GITHUB_TOKEN",)))
         seen.append(digest(tmp_path, env=(("MODE", value),)))
         seen.append(digest(tmp_path, git_config=(("user.name", value),)))
-        seen.append(digest(tmp_path, services=(Service("db", (value,)),)))
+        seen.append(
+            digest(tmp_path, services=services.read({"db": {"command": [value], "ready": "tcp:7000"}}))
+        )
         (tmp_path / ".toolrc").write_text(value)
         seen.append(digest(tmp_path, home_files=(".toolrc",)))
     (tools / "hg").touch()
