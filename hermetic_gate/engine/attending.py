@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from hermetic_gate.adapters.base import Adapter, Tap
-from hermetic_gate.adapters.facts import Wrote
+from hermetic_gate.adapters.facts import Spawned, Wrote
 from hermetic_gate.engine.command import TERM_GRACE, Command, NeverStarted
 from hermetic_gate.engine.enforcer import Enforcer
 from hermetic_gate.engine.output import Output
@@ -85,6 +85,7 @@ def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextli
         stack.callback(adapter.close)
     stack.callback(tap.switchboard.close)
     tap.facts.listen(Wrote, stage.leftovers.hear_write)
+    tap.facts.listen(Spawned, stage.leftovers.hear_spawn)
     stack.enter_context(stage.leftovers)
     stack.enter_context(giving_hints(rounds.job, plan, tap))
     if plan.isolation == "namespaces":

@@ -9,7 +9,7 @@ from hermetic_gate.engine.command import TERM_GRACE, Command, Started
 from hermetic_gate.jail.listeners import Listeners
 from hermetic_gate.loop import Loop
 from hermetic_gate.model.owners import Owner
-from hermetic_gate.model.services import Probe, Service
+from hermetic_gate.model.services import Port, Probe, Service, Socket
 from hermetic_gate.model.statuses import signal_name
 from hermetic_gate.record.service_log import ServiceLog
 
@@ -60,6 +60,7 @@ class Running:
         self.first: Started | None = None  # the process that gate started
         self.probe: Started | None = None  # the latest
         self.failed_probe: Started | None = None
+        self._places: set[Port | Socket] = set()  # where it listened when a probe found it ready
         self._tap = tap
         self._listeners = listeners
         # What a probe starts is the service's too, but is no sign that the service lives.
@@ -86,6 +87,7 @@ class Running:
         if not isinstance(ready, Probe):
             return self._listeners.is_held(ready, self.pids())
         if self.probe and self.probe.code == 0:
+            self._places = self._listeners.held_by(self.pids())
             return True
         if self.probe is None or self.probe.code is not None:
             self.failed_probe = self.probe
@@ -106,9 +108,11 @@ class Running:
     def silence(self) -> str | None:
         """A wrapper or a helper can outlive the server itself."""
         ready = self.service.ready
-        if isinstance(ready, Probe) or self._listeners.is_held(ready, self.pids()):
-            return None
-        return f"no longer listens on {ready}"
+        if not isinstance(ready, Probe):
+            return None if self._listeners.is_held(ready, self.pids()) else f"no longer listens on {ready}"
+        if self._places and not self._listeners.held_by(self.pids()):
+            return f"no longer listens on {min(map(str, self._places))}"
+        return None
 
     def stop(self, command: Command) -> str | None:
         """Returns how it died, if somebody else's KILL was already on its way."""

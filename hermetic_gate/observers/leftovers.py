@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hermetic_gate.adapters.facts import Wrote
+from hermetic_gate.adapters.facts import Spawned, Wrote
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.job import Job
 from hermetic_gate.model import events
@@ -39,6 +39,8 @@ class Leftovers:
         self._query = StatusQuery(self._tree) if job.project.git_paths and not job.checkout else None
         self._furniture = _stamps(self._home, _files_in(self._home))
         self._of_services: set[str] = set()  # files and folders in HOME
+        self._has_services = bool(job.settings.services)
+        self._spawners: set[Owner | None] = set()
         self._dirty: Stamps = {}
         self._writers: dict[str, Owner | None] = {}
         self._before: TreeState | None = None
@@ -58,6 +60,9 @@ class Leftovers:
     def hear_write(self, wrote: Wrote) -> None:
         if len(self._writers) < _MOST_WRITES:
             self._writers[os.path.normpath(wrote.path)] = self._owners.tagged(wrote.tag)
+
+    def hear_spawn(self, spawned: Spawned) -> None:
+        self._spawners.add(self._owners.at(spawned.worker, time.monotonic()))
 
     @contextlib.contextmanager
     def of_a_service(self) -> Iterator[None]:
@@ -96,9 +101,13 @@ class Leftovers:
                 self._journal.add(events.TreeChanged())
 
     def _is_a_services(self, path: str) -> bool:
-        if not self._of_services or f"{self._home_inside}/{path}" in self._writers:
+        """Python's tests tell what they write and start, so a file that none of them accounts for is too."""
+        if not self._has_services or f"{self._home_inside}/{path}" in self._writers:
             return False
-        return not self._of_services.isdisjoint((path, *map(str, Path(path).parents)))
+        if not self._of_services.isdisjoint((path, *map(str, Path(path).parents))):
+            return True
+        running = self._running_at(self._home / path)
+        return all(each.worker and not each.runner and each not in self._spawners for each in running)
 
     def _is_expected(self, path: str) -> bool:
         return "__pycache__/" in path or (self._tree / path).is_relative_to(self._journal.folder)
@@ -119,11 +128,15 @@ class Leftovers:
     def _writer(self, file: Path, inside: str) -> Caller:
         if owner := self._writers.get(inside):
             return Caller(owner)
+        return Caller.guess(self._running_at(file))
+
+    def _running_at(self, file: Path) -> list[Owner]:
+        """When it was last changed."""
         try:
             moment = file.lstat().st_ctime + time.monotonic() - time.time()
         except OSError:  # a removal leaves its time on the folder
-            return self._writer(file.parent, "")
-        return Caller.guess(self._owners.active(moment + _CLOCK_TICK))
+            return self._running_at(file.parent)
+        return self._owners.active(moment + _CLOCK_TICK)
 
 
 def _files_in(folder: Path) -> Iterable[str]:

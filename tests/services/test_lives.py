@@ -77,21 +77,26 @@ def test_services_enclose_the_command_in_order_and_make_no_noise(project, isolat
     )
     run = project.pytest(
         """
-        import pathlib, subprocess
+        import pathlib, subprocess, time
         from client import ask
 
         def test_all_are_up():
             assert open("diary").read().split() == "z up y up x up".split()
             ask(7000, "open(os.environ['HOME'] + '/data/table', 'w').close()")
             (pathlib.Path.home() / "mine").write_text("")
+            subprocess.run("touch ~/my-childs; sleep 0.05", shell=True)  # file times are coarse
 
         def test_they_outlive_a_tests_strays():
-            assert ask(7000, "6 * 7") == "42"
+            assert ask(7000, "open(os.environ['HOME'] + '/dump', 'w').write('42')") == "2"
+            time.sleep(0.05)
         """,
         *("--isolation", isolation, "--kill-strays", "test"),
     )
     run.assert_tests_passed()
-    assert (run.result["problems"], [each["target"] for each in run.findings]) == ([], ["~/mine"])
+    assert (run.result["problems"], {each["target"] for each in run.findings}) == (
+        [],
+        {"~/mine", "~/my-childs"},
+    )
     assert diary(project)[3:] == ["x term", "y term", "z term"]
     assert project.marked_processes() == []
     assert (run.folder / "service-z.log").read_text() == "listening with ***\n"
@@ -114,6 +119,7 @@ def test_a_service_owns_what_it_does_and_the_command_its_strays(project, lab, is
             subprocess.Popen(["sleep", "600"])
         """,
         *("--isolation", isolation, "--watch", "exec", "--require", "tool:sleep"),
+        *("--condition", "timing=slow-children:600s:python"),  # which is not for services
     )
     run.assert_tests_passed()
     assert run.named() == {
@@ -158,15 +164,20 @@ def test_without_a_jail_a_server_of_the_host_does_not_pass_for_the_service(proje
 
 
 @pytest.mark.parametrize(
-    ("command", "how"),
+    ("command", "ready", "how"),
     [
-        ("python -S server.py db 7000", "exited with status 9"),
-        ("python -S server.py db 7000 daemon", "exited and left no process running"),
-        ("python -S server.py db 7000; sleep 600", "no longer listens on tcp:7000"),
+        ("python -S server.py db 7000", "tcp:7000", "exited with status 9"),
+        ("python -S server.py db 7000 daemon", "tcp:7000", "exited and left no process running"),
+        ("python -S server.py db 7000; sleep 600", "tcp:7000", "no longer listens on tcp:7000"),
+        (
+            "python -S server.py db 7000; sleep 600",
+            "grep -q :1B58 /proc/net/tcp",
+            "no longer listens on tcp:7000",
+        ),
     ],
 )
-def test_a_death_fails_the_run_whatever_excuses_the_tests(project, command, how):
-    project.write("gate.toml", DB.replace("python -S server.py db 7000", command))
+def test_a_death_fails_the_run_whatever_excuses_the_tests(project, command, ready, how):
+    project.write("gate.toml", f'[services.db]\ncommand = "{command}"\nready = "{ready}"')
     project.write("test_it.py", "from client import ask\ndef test_it(): assert ask(7000, 'os._exit(9)')")
     project.check("gate", "register", "quarantine", "test_it.py::test_it", "--note", "known")
     run = project.gate("run", "--retries", "1", "--", "pytest")
