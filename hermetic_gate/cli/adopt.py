@@ -11,6 +11,7 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.reports.console import plain, say, write_all
 from hermetic_gate.workflows.adopt import Adoption
+from hermetic_gate.workflows.trials import Stopped
 
 
 @click.command(context_settings=TAKES_A_COMMAND)
@@ -34,7 +35,10 @@ def adopt(is_local: bool, yes: bool, grants: tuple[str, ...], command: tuple[str
         asked_for = list(map(rules.grant, grants))
     except ValueError as error:
         raise UsageError(f"--allow-egress: {error}") from None
-    return Adoption(find_project(), is_local, _agree if yes else _ask).carry_out(command, asked_for)
+    try:
+        return Adoption(find_project(), is_local, _agree if yes else _ask).carry_out(command, asked_for)
+    except Stopped as stop:
+        return 128 + stop.number
 
 
 def _agree(question: str, is_advised: bool) -> bool:

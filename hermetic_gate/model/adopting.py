@@ -5,6 +5,7 @@ from collections.abc import Callable
 from hermetic_gate.model.covering import narrowest
 from hermetic_gate.model.events import Found
 from hermetic_gate.model.gaps import RUN
+from hermetic_gate.model.owners import SESSION
 from hermetic_gate.model.rules import Toleration
 from hermetic_gate.model.verdict import Result
 
@@ -15,7 +16,10 @@ def is_whole(result: Result) -> bool:
     """Whether the command ran its tests to the end."""
     ledger = result.ledger
     is_cut_short = ledger.refused or ledger.interrupted or ledger.timed_out
-    return not is_cut_short and not any(gap.id == RUN or gap.cause == "not-run" for gap in result.unconfirmed)
+    never_began = result.problems and not result.tests
+    return not (is_cut_short or never_began) and not any(
+        gap.id == RUN or gap.cause == "not-run" for gap in result.unconfirmed
+    )
 
 
 def unsound_tests(result: Result) -> list[str]:
@@ -26,7 +30,7 @@ def unsound_tests(result: Result) -> list[str]:
 
 def tolerations(result: Result) -> list[Toleration]:
     """What is tolerated is still denied or killed. The findings of an unsound test are left to whoever mends it."""
-    unsound = set(unsound_tests(result))
+    unsound = {*unsound_tests(result), *([SESSION] if result.problems else [])}
     targets: dict[str, dict[str, str]] = {}  # by category, and then by owner
     for found in result.violations:
         for owner in _owners(found):

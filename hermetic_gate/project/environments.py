@@ -21,6 +21,10 @@ def hooks_path(root: Path, program: str, environ: Mapping[str, str]) -> list[str
     return folders
 
 
+def has_own(root: Path, program: str) -> bool:
+    return any(_has(f"{root}/{name}/bin", program) for name in NAMES)
+
+
 def _activated(environ: Mapping[str, str], path: list[str]) -> str | None:
     """Conda activates its base in every shell, so that is nobody's choice."""
     conda = None if environ.get("CONDA_DEFAULT_ENV") == "base" else environ.get("CONDA_PREFIX")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import nearest
 from hermetic_gate.register import nodes
 from hermetic_gate.register.dates import read_date
@@ -70,6 +71,8 @@ def _entry(node: Node) -> Entry:
     for name in ("verification", "cause"):
         if not texts[name]:
             raise invalid(name, f"the entry has no {name}")
+    if selectors.is_marker(texts["verification"]):
+        raise invalid("verification", str(selectors.markers_unknown(texts["verification"])))
     disposition = _word(texts["disposition"]) or OPEN
     if disposition not in DISPOSITIONS:
         hint = f"the nearest is {nearest(disposition, DISPOSITIONS)}, of {', '.join(DISPOSITIONS)}"

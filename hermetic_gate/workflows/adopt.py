@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.job import Job
 from hermetic_gate.model import adopting
 from hermetic_gate.model.errors import EXIT_FAILED, EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.rules import Grant
@@ -39,6 +40,7 @@ from hermetic_gate.reports.console import plain, say
 from hermetic_gate.workflows.doctor import why_no_jail
 from hermetic_gate.workflows.guarding import guard
 from hermetic_gate.workflows.run import run_aside
+from hermetic_gate.workflows.silences import black_holes_that_help
 from hermetic_gate.workflows.starting import Write, first_writes, markers_to_declare, set_local
 from hermetic_gate.workflows.subject import Request, open_subject
 
@@ -49,6 +51,7 @@ Ask = Callable[[str, bool], bool]  # takes the question, and whether yes is advi
 
 
 class _Run(NamedTuple):
+    job: Job
     result: Result
     needs: list[str]  # ignored paths that the settings do not list
 
@@ -65,7 +68,7 @@ class Adoption:
             say("gate: stopped, since the hook needs that")
             return EXIT_UNCONFIRMED
         first = self._run()
-        while adopting.is_whole(first.result) and self._offer_grants(first.result):
+        while adopting.is_whole(first.result) and self._offer_openings(first):
             first = self._run()
         result = first.result
         if not adopting.is_whole(result):
@@ -132,13 +135,27 @@ class Adoption:
             needs = unlisted_but_needed(job, stack)
             result = run_aside(job, subject.register, advises=False).result
             runs.prune(job.project.root, job.settings.keep_runs)
-            return _Run(result, needs())
+            return _Run(job, result, needs())
+
+    def _offer_openings(self, run: _Run) -> bool:
+        """For tests that the jail has made fail. Returns whether one was written."""
+        if self._file is None:
+            return False
+        return self._offer_black_holes(run) or self._offer_grants(run.result)
+
+    def _offer_black_holes(self, run: _Run) -> bool:
+        helpful = black_holes_that_help(run.job, run.result)
+        rules = [str(rule) for rule in helpful if rule not in self._settings.blackhole]
+        if not rules:
+            return False
+        _show("These pass when their connection meets silence. Nothing leaves the jail.", rules)
+        what = counted(len(rules), "black hole")
+        return self._change(what, lambda file: change_settings(file, more={"blackhole": rules}))
 
     def _offer_grants(self, result: Result) -> bool:
-        """Returns whether one was written."""
         known, has_written = set(map(str, self._settings.allow_egress)), False
         for destination, selectors in adopting.wanted_grants(result, destination_of).items():
-            if not known.isdisjoint(f"{each}={destination}" for each in selectors) or self._file is None:
+            if not known.isdisjoint(f"{each}={destination}" for each in selectors):
                 continue
             _show(f"These failed after the jail had denied them {destination}:", selectors)
             rules = [{"selector": each, "dest": destination} for each in selectors]

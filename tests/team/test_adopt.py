@@ -22,6 +22,8 @@ SUITE = """
     def test_registry(): pass
     @pytest.mark.parametrize("seconds", ["600", "700"])
     def test_daemon(seconds): subprocess.Popen(["sleep", seconds])
+    def test_connect_timeout():
+        with pytest.raises(TimeoutError): socket.create_connection(("203.0.113.99", 80), 0.2)
     def test_online():
         with contextlib.suppress(OSError): socket.getaddrinfo("telemetry.example.test", 443)
 """
@@ -57,6 +59,7 @@ def test_adopt_a_commit_and_the_push(fresh, project):
         ("tests/test_it.py::test_daemon", "stray"),
         ("tests/test_it.py::test_online", "dns"),
     }
+    assert settings["blackhole"] == ["tests/test_it.py::test_connect_timeout=203.0.113.99:80"]
     assert "allow-egress" not in settings
     written = state(fresh)
     assert (project.gate("adopt").status, state(fresh)) == (0, written)  # with nothing to ask
@@ -94,7 +97,13 @@ def test_it_asks_before_each_write_and_goes_on_where_it_was_stopped(fresh, proje
     fresh.sh("rm waiting tests/test_wait.py")
 
     terminal = project.start_in_terminal(GATE, "adopt")
-    for question, answer in (("accept them", ""), ("tolerate them", "n"), ("ignored", "y"), ("hook", "yes")):
+    for question, answer in (
+        ("black hole", "y"),
+        ("accept them", ""),
+        ("tolerate them", "n"),
+        ("ignored", "y"),
+        ("hook", "yes"),
+    ):
         terminal.expect(rf"{question}[^\n]*\? \[Y/n\] ")
         terminal.sendline(answer)
     assert (terminal.read(), terminal.wait())[1] == 1

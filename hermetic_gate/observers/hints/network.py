@@ -41,18 +41,24 @@ def port_hints(troubles: Troubles, refused_ports: Mapping[str, Collection[int]])
 
 
 def black_hole_hints(failures: Mapping[str, str], findings: Iterable[Found]) -> Iterator[Hint]:
+    for owner, targets in expecting_silence(failures, findings).items():
+        for target in targets:
+            flag = f"--blackhole {shlex.quote(f'{owner}={target}')}"
+            yield Hint(owner, f"the jail refuses {target} at once. If the test expects a time-out: {flag}")
+
+
+def expecting_silence(failures: Mapping[str, str], findings: Iterable[Found]) -> dict[str, list[str]]:
+    """The owners whose name or failure speaks of a time-out, each with what was denied to it."""
     denied: dict[str, dict[str, None]] = {}
     for found in findings:
         if found.owner and found.owner in failures and (destination := _denied_destination(found)):
             denied.setdefault(found.owner, {})[destination] = None
-    for owner, targets in denied.items():
-        name = owner.rpartition("::")[2]
-        if re.search(_TIME_OUT, name, re.IGNORECASE) or re.search(_EXPECTS_TIME_OUT, failures[owner]):
-            for target in list(targets)[:MOST]:
-                flag = f"--blackhole {shlex.quote(f'{owner}={target}')}"
-                yield Hint(
-                    owner, f"the jail refuses {target} at once. If the test expects a time-out: {flag}"
-                )
+    return {
+        owner: list(targets)[:MOST]
+        for owner, targets in denied.items()
+        if re.search(_TIME_OUT, owner.rpartition("::")[2], re.IGNORECASE)
+        or re.search(_EXPECTS_TIME_OUT, failures[owner])
+    }
 
 
 def _denied_destination(found: Found) -> str | None:
