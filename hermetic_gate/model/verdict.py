@@ -101,10 +101,11 @@ def _why_cut_short(ledger: Ledger) -> str | None:
 
 
 def _stated_problems(ledger: Ledger) -> list[str]:
-    if ledger.problems:
-        return list(ledger.problems)
+    problems = list(ledger.problems)
     if ledger.timed_out:
-        return [f"the run reached its time limit of {spell_duration(ledger.timed_out.seconds)}"]
+        problems.append(f"the run reached its time limit of {spell_duration(ledger.timed_out.seconds)}")
+    if problems:
+        return list(dict.fromkeys(problems))
     if hang := next((hang for hang, _ in ledger.hangs if hang.phase != "test"), None):
         where = "at exit" if hang.phase == "exit" else f"in {hang.phase}"
         return [f"{_the_runner(ledger, 'a runner')} hung {where} for {spell_duration(hang.seconds)}"]

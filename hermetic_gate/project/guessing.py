@@ -3,11 +3,13 @@
 import contextlib
 import re
 import shlex
+import shutil
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hermetic_gate.project.environments import has_own
 from hermetic_gate.project.files import decode
 
 _OF_PYTHON = (
@@ -118,9 +120,7 @@ def _of_python(root: Path) -> Guess:
         if _has(root, f"{tool}.lock"):
             more = [for_group, group] if group else [for_extra, extra] if extra else []
             more = [] if group == "dev" else more  # which each installs unasked
-            return Guess(
-                [tool, "run", *(more if tool == "uv" else ()), "pytest"], [" ".join([tool, install, *more])]
-            )
+            return Guess(_through(tool, root, more), [" ".join([tool, install, *more])])
 
     targets = [word for file in sorted(root.glob("requirements*.txt")) for word in ("-r", file.name)]
     is_package = _has(root, "setup.py") or "project" in pyproject
@@ -130,6 +130,15 @@ def _of_python(root: Path) -> Guess:
     if group:  # spelled out, because only pip 25.1 and later know of groups
         targets += dict.fromkeys(_requirements(groups, group, ()))
     return Guess(["pytest"], [shlex.join(["python", "-m", "pip", "install", *targets])] if targets else [])
+
+
+def _through(tool: str, root: Path, more: list[str]) -> list[str]:
+    """An environment that is ready is used as it is: in the jail, uv could fetch nothing to bring it up to date."""
+    if has_own(root, "pytest") and not shutil.which(tool):
+        return ["pytest"]
+    if tool != "uv":
+        return [tool, "run", "pytest"]
+    return ["uv", "run", *(["--no-sync"] if has_own(root, "pytest") else more), "pytest"]
 
 
 def _requirements(groups: dict[str, Any], name: str, including: tuple[str, ...]) -> Iterator[str]:

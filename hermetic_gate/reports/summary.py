@@ -15,10 +15,14 @@ _LEAST = 3  # of a section
 
 
 def summarise(
-    result: Result, folder: Path, colour: bool, everything: bool = False, advises: bool = True
+    result: Result, folder: Path | None, colour: bool, everything: bool = False, advises: bool = True
 ) -> str:
     """A caller that gives the next step itself leaves out the summary's advice on gaps."""
-    found = sections(result, everything, accept_gaps(result, name_of(result, folder)) if advises else None)
+    found = sections(
+        result,
+        everything,
+        accept_gaps(result, name_of(result, folder) if folder else None) if advises else None,
+    )
     limit = None if everything else _SCREEN
     while limit and limit > _LEAST and sum(len(_lay_out(each, limit, False)) + 1 for each in found) > _SCREEN:
         limit -= 1
@@ -26,7 +30,7 @@ def summarise(
     blocks = [
         [" · ".join((f"gate: {verdict}", *headline(result)))],
         *(_lay_out(section, limit, colour) for section in found),
-        [f"Report: {plain(_spell(folder / REPORT))}"] if (folder / REPORT).exists() else [],
+        [f"Report: {plain(_spell(folder / REPORT))}"] if folder and (folder / REPORT).exists() else [],
     ]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 

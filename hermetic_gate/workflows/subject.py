@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.steering import sift
 from hermetic_gate.project.arguments import extended
-from hermetic_gate.project.environments import hooks_path
+from hermetic_gate.project.environments import has_own, hooks_path
 from hermetic_gate.project.git import GitFailed, git
 from hermetic_gate.project.layers import NeededPath, Personal, load_layers
 from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, other_work_trees
@@ -107,6 +107,8 @@ def _read(project: Project, folder: Path, request: Request, where: str = "") -> 
     job = job_for(project, settings)._replace(personal=layers.personal)
     if request.as_hook:
         job = job._replace(environ=_as_the_hook_has_them(job, request.without))
+    elif command and has_own(project.root, command[0]):
+        job = job._replace(environ=_with_own_environment(job, job.environ))
     return Subject(job, layers.configured, needed=layers.needed)
 
 
@@ -130,7 +132,12 @@ def _as_the_hook_has_them(job: Job, without: Collection[str]) -> dict[str, str]:
         del environ[name]
         if kept:
             environ[name] = kept
-    return environ | {"PATH": os.pathsep.join(hooks_path(job.project.root, job.settings.command[0], environ))}
+    return _with_own_environment(job, environ)
+
+
+def _with_own_environment(job: Job, environ: Mapping[str, str]) -> dict[str, str]:
+    folders = hooks_path(job.project.root, job.settings.command[0], environ)
+    return {**environ, "PATH": os.pathsep.join(folders)}
 
 
 def _keep_personal(project: Project, personal: Personal, settings: Settings) -> None:

@@ -22,7 +22,7 @@ rows = st.lists(st.tuples(typed, ids | st.just("0" * 40), refs, ids), max_size=5
 def test_every_pushed_object_is_found_but_deletions_and_notes(pushes, ending):
     found = pushed_objects("".join(" ".join(row) + ending for row in pushes), {})
     wanted = [(new, ref) for _, new, ref, _ in pushes if int(new, 16) and not ref.startswith("refs/notes/")]
-    assert found == dict(reversed(wanted))
+    assert found == {new: [ref for other, ref in wanted if other == new] for new, _ in wanted}
 
 
 @given(st.lists(ids | refs | typed | st.text(max_size=4) | st.sampled_from(["\n", "--all"]), max_size=9))

@@ -186,6 +186,17 @@ def test_the_guess_covers_groups_and_several_languages(root, files, command, set
     assert guess(root)[:2] == (command.split(), setup)
 
 
+@pytest.mark.parametrize(("has_uv", "command"), [(True, "uv run --no-sync pytest"), (False, "pytest")])
+def test_an_environment_that_is_ready_is_not_brought_up_to_date_in_the_jail(
+    root, monkeypatch, has_uv, command
+):
+    fill(root, {"uv.lock": "", ".venv/bin/pytest": "", "bin/uv": ""})
+    (root / ".venv/bin/pytest").chmod(0o755)
+    (root / "bin/uv").chmod(0o755 if has_uv else 0o644)
+    monkeypatch.setenv("PATH", str(root / "bin"))
+    assert guess(root).command == command.split()
+
+
 RULE = {"selector": "test_b", "category": "stray"}
 
 
@@ -243,6 +254,10 @@ def test_forty_tests_that_reach_one_host_are_one_group():
     assert summary.count("looked up") == 1
     assert "test_0 and 39 more" in summary
     assert "--allow-egress 'tests/test_api.py=api.example.test:443'" in summary
+
+
+def test_adoption_stops_at_a_command_that_fails_before_its_tests():
+    assert not adopting.is_whole(judged(ledger_of(*a_round(1, dialled("session"), status=2))))
 
 
 def test_adoption_tolerates_only_what_sound_tests_did():

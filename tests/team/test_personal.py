@@ -110,6 +110,8 @@ def test_a_push_from_an_editor_uses_the_projects_own_pytest(guarded, project):
     guarded.commit({"gate.toml": 'command = ["sh", "-c", "pytest"]', ".gitignore": ".venv"})
     assert judged(guarded.push()) == ["by the project"]
     assert "already proved" in guarded.push("main:again").stderr
+    guarded.commit({"gate.toml": 'command = "pytest"'})
+    assert judged(project.gate("run")) == ["by the project"]
 
 
 def test_arguments_are_added_to_the_configured_pytest(clone, project):
