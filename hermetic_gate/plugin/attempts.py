@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pytest
@@ -10,7 +10,6 @@ import pytest
 from .messages import TestFinished
 
 _RETRIED = ("rerun", "retried")  # what pytest-rerunfailures and pytest-retry call a failure that they repeat
-_PLAIN_PASS = [("setup", "passed"), ("call", "passed"), ("teardown", "passed")]
 _SUBTEST_REPORTS = ("SubtestReport", "SubTestReport")  # pytest's own, and that of pytest-subtests
 _LONGEST_MESSAGE = 1000
 _LONGEST_DETAIL = 16000
@@ -25,16 +24,22 @@ class Origin(NamedTuple):
     child_stderr: str = ""  # which the test had captured, and the exception holds
 
 
+def seconds_of_a_plain_pass(reports: Collection[pytest.TestReport]) -> float | None:
+    """None if there is more to say of the test, which `attempts` then does."""
+    if len(reports) != 3:
+        return None
+    setup, call, teardown = reports
+    is_in_order = (setup.when, call.when, teardown.when) == ("setup", "call", "teardown")
+    has_passed = setup.outcome == call.outcome == teardown.outcome == "passed"
+    if is_in_order and has_passed and not hasattr(call, "wasxfail"):
+        return setup.duration + call.duration + teardown.duration
+    return None
+
+
 def attempts(
     test_id: str, reports: Sequence[pytest.TestReport], origins: Mapping[int, Origin], complete: bool
 ) -> list[TestFinished]:
     """A retry plugin goes through setup, or just the call, more than once. `origins` are by a report's id()."""
-    if complete and [(report.when, report.outcome) for report in reports] == _PLAIN_PASS:
-        setup, call, teardown = reports
-        if not hasattr(call, "wasxfail"):
-            return [
-                TestFinished(test_id, "passed", round(setup.duration + call.duration + teardown.duration, 6))
-            ]
     groups = _by_attempt(reports)
     found = []
     for group, following in zip(groups, [*groups[1:], []]):

@@ -45,10 +45,11 @@ class Collection:
 
     def id_of(self, item: pytest.Item) -> str:
         """The name under which it was collected, although a hook may have rewritten its node id since."""
-        if id(item) not in self._by_item:
-            self._by_item[id(item)] = (item, self._names.of(item))
-            self.ids[item.nodeid] = self._by_item[id(item)][1]
-        return self._by_item[id(item)][1]
+        key = id(item)  # once, since each call goes through the audit hook
+        if key not in self._by_item:
+            name = self.ids[item.nodeid] = self._names.of(item)
+            self._by_item[key] = (item, name)
+        return self._by_item[key][1]
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
         self._deselected += len(items)
@@ -68,9 +69,10 @@ class Collection:
             collected = collected._replace(markers=self._tests_by_marker(session))
         instructions = self._link.ask(collected, messages.Instructions)
         self._errors |= instructions.errors
-        for item in session.items:
-            if reason := instructions.ungranted.get(self.id_of(item)):
-                self._skip(item, "egress-not-granted", reason)
+        if instructions.ungranted:
+            for item in session.items:
+                if reason := instructions.ungranted.get(self.id_of(item)):
+                    self._skip(item, "egress-not-granted", reason)
         if omitted := set(instructions.omit):
             gone = [item for item in session.items if self.id_of(item) in omitted]
             session.items[:] = [item for item in session.items if self.id_of(item) not in omitted]

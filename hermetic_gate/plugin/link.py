@@ -30,7 +30,7 @@ class _End:
 
     def __init__(self) -> None:
         self.fd = -1
-        self._identity = (0, 0)
+        self._device = self._inode = 0
         self._fstat, self._close, self._fcntl = posix.fstat, posix.close, fcntl.fcntl
 
     def take(self, fd: int) -> None:
@@ -39,22 +39,20 @@ class _End:
             self.fd = self._fcntl(fd, fcntl.F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR)
         except OSError:  # the limit on descriptors is lower than that
             self.fd = self._fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3)
-        self._identity = self._identify()
+        status = self._fstat(self.fd)
+        self._device, self._inode = status.st_dev, status.st_ino
 
     def is_held(self) -> bool:
         try:
-            return self._identify() == self._identity
+            status = self._fstat(self.fd)
         except OSError:
             return False
+        return status.st_ino == self._inode and status.st_dev == self._device
 
     def close(self) -> None:
         if self.is_held():
             self._close(self.fd)
         self.fd = -1
-
-    def _identify(self) -> tuple[int, int]:
-        status = self._fstat(self.fd)
-        return status.st_dev, status.st_ino
 
 
 class Link:
@@ -70,6 +68,7 @@ class Link:
         self._pipe, self._close = posix.pipe, posix.close
         self._socket, self._now = _socket.socket, time.monotonic
         self._encode, self._decode = json.JSONEncoder().encode, json.JSONDecoder().decode
+        self._quote = json.encoder.encode_basestring_ascii
 
     @property
     def is_open(self) -> bool:
@@ -92,17 +91,19 @@ class Link:
         self.send(messages.NAMES[type(message)], **message._asdict())
 
     def send(self, event: str, **fields: object) -> None:
-        if not self.is_open or self._is_connecting:
-            return
-        try:
-            with self._lock:
-                if not self._to_gate.is_held():
-                    self._is_connecting = True
-                    self._connect()
-                    self._is_connecting = False
-                self._write_line({"event": event, "time": self._now(), **fields})
-        except OSError:
-            self._pid = 0
+        self._send_line(self._encode({"event": event, "time": self._now(), **fields}))
+
+    def tell_started(self, test_id: str, tag: int) -> None:
+        """This and `tell_passed` are all that most tests say. Spelled out, they cost half of what `tell` does."""
+        self._send_line(
+            f'{{"event":"TestStarted","time":{self._now()},"id":{self._quote(test_id)},"tag":{tag}}}'
+        )
+
+    def tell_passed(self, test_id: str, seconds: float) -> None:
+        self._send_line(
+            f'{{"event":"TestFinished","time":{self._now()},"id":{self._quote(test_id)},'
+            f'"outcome":"passed","seconds":{seconds:.6f}}}'
+        )
 
     def ask(self, message: messages.Message, kind: type[A]) -> A:
         """Without gate, the answer has its defaults."""
@@ -122,7 +123,7 @@ class Link:
 
     def tell_of_fork(self, test_id: str) -> None:
         """A forked child's one word, on a connection of its own, when it returns from a test into pytest."""
-        if self._pid and not self.is_open:
+        if self._pid and self._pid != self._getpid():
             own = Link(self._path)
             self._pid, own._pid = 0, self._getpid()
             own.tell(messages.Forked(test_id))
@@ -133,6 +134,19 @@ class Link:
         self._to_gate.close()
         self._from_gate.close()
         self._pid = 0
+
+    def _send_line(self, line: str) -> None:
+        if self._pid != self._getpid() or self._is_connecting:
+            return
+        try:
+            with self._lock:
+                if not self._to_gate.is_held():
+                    self._is_connecting = True
+                    self._connect()
+                    self._is_connecting = False
+                self._write_line(line)
+        except OSError:
+            self._pid = 0
 
     def _connect(self) -> None:
         with contextlib.ExitStack() as stack:
@@ -157,9 +171,9 @@ class Link:
         self._unread = b""
         if self.terms.worker:
             again = messages.Reconnected(self.terms.worker)
-            self._write_line({"event": messages.NAMES[messages.Reconnected], **again._asdict()})
+            self._write_line(self._encode({"event": messages.NAMES[messages.Reconnected], **again._asdict()}))
 
-    def _write_line(self, record: dict[str, object]) -> None:
-        data = (self._encode(record) + "\n").encode()
+    def _write_line(self, line: str) -> None:
+        data = (line + "\n").encode()
         while data:
             data = data[self._write(self._to_gate.fd, data) :]

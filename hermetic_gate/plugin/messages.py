@@ -1,8 +1,9 @@
-"""Everything that gate and its plugin say to each other. Each message is one line of JSON."""
+"""Everything that gate and its plugin say to each other. Each message is one line of JSON.
 
-from __future__ import annotations
+The annotations are not postponed: a named tuple would compile each of them, at every start of pytest.
+"""
 
-from typing import Any, Literal, NamedTuple, Union, get_args
+from typing import Any, Literal, NamedTuple, Optional, Union, get_args
 
 # What the plugin says. Those with an answer make it wait.
 
@@ -11,7 +12,7 @@ class Hello(NamedTuple):
     """Answered by `Welcome`."""
 
     pid: int
-    session: int | None  # an xdist worker joins its controller's
+    session: Optional[int]  # an xdist worker joins its controller's
     lane: str  # xdist's name for the worker
     traits: list[str]  # by which the session is known again in a later round
     pytest: str
@@ -109,7 +110,7 @@ class Settle(NamedTuple):
 class Dialling(NamedTuple):
     tag: int
     host: str
-    port: int | None
+    port: Optional[int]
     location: str
 
 
@@ -188,7 +189,7 @@ class Goodbye(NamedTuple):
 
 
 class Welcome(NamedTuple):
-    session: int | None = None  # None if this runner is part of a test, and so reports nothing
+    session: Optional[int] = None  # None if this runner is part of a test, and so reports nothing
     worker: int = 0
     root: str = ""
     other_trees: list[str] = []
@@ -196,12 +197,12 @@ class Welcome(NamedTuple):
     additions: list[list[str]] = []  # to the variables, by other adapters
     settles: bool = False  # whether to ask `Settle` when an owner ends
     watched: bool = False
-    seed: int | None = None
-    schedule: list[dict[str, Any]] | None = None
+    seed: Optional[int] = None
+    schedule: Optional[list[dict[str, Any]]] = None
     continues: bool = False  # an earlier round ran some of this session's tests
     has_met_coverage: bool = False
     in_order: bool = False  # gate gives the order of the tests
-    files: list[str] | None = None  # the only ones to collect
+    files: Optional[list[str]] = None  # the only ones to collect
     inspects: bool = False
     lists_markers: bool = False  # a selector names one
     hash_seed: str = ""  # which gate has picked for this process
@@ -216,7 +217,7 @@ class Instructions(NamedTuple):
 
 
 class Overdue(NamedTuple):
-    message: str | None = None  # to fail the test with
+    message: Optional[str] = None  # to fail the test with
 
 
 class Settled(NamedTuple):

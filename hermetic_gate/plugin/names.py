@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 import pytest
 
@@ -11,20 +10,21 @@ import pytest
 class Names:
     def __init__(self, root: str) -> None:
         self._root = os.path.join(root, "")
-        self._files: dict[Path, str | None] = {}
+        self._files: dict[str, str | None] = {}
 
     def of(self, node: pytest.Item | pytest.Collector) -> str:
         file, separator, rest = node.nodeid.partition("::")
         # xdist appends the group after "@", behind any parameters.
-        if getattr(node.config.option, "loadgroup", False) and rest.rfind("@") > rest.rfind("]"):
+        if rest.rfind("@") > rest.rfind("]") and getattr(node.config.option, "loadgroup", False):
             rest = rest[: rest.rfind("@")]
-        if node.path not in self._files:
-            self._files[node.path] = self.relative(str(node.path))
-        if isinstance(node, pytest.Item) and not separator and not file.endswith(node.path.name):
+        path = str(node.path)
+        if path not in self._files:
+            self._files[path] = self.relative(path)
+        if not separator and isinstance(node, pytest.Item) and not file.endswith(node.path.name):
             # A hook has put words of its own in the place of the id.
             inner = [each.name for each in node.listchain() if isinstance(each, (pytest.Class, pytest.Item))]
             separator, rest = "::", "::".join(inner)
-        return (self._files[node.path] or file or ".") + separator + rest
+        return (self._files[path] or file or ".") + separator + rest
 
     def relative(self, path: str) -> str | None:
         for spelling in (path, os.path.realpath(path)):

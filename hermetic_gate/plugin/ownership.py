@@ -21,14 +21,17 @@ class Ownership(Tags):
 
     def begin_test(self, test_id: str, fixtures: Iterable[str]) -> None:
         test = self.new(test_id)
-        self._requested = set(fixtures) if self._settles else set()
-        for name in self._requested & self._torn_down:
-            self._stand_in_for(name)
-        self._link.tell(messages.TestStarted(test_id, test.tag))
+        if self._settles:
+            self._requested = set(fixtures)
+            for name in self._requested & self._torn_down:
+                self._stand_in_for(name)
+        self._link.tell_started(test_id, test.tag)
         self.become(test)
 
     def end_test(self) -> None:
         """After gate has its result."""
+        if not self._settles:
+            return
         self._requested = set()
         while self._stand_ins:
             self._link.tell(messages.OwnerEnded(self._stand_ins.pop().tag))

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from . import messages
-from .attempts import Origin, attempts, describe_failure, is_subtest, skip_reason
+from .attempts import Origin, attempts, describe_failure, is_subtest, seconds_of_a_plain_pass, skip_reason
 from .collection import Collection
 from .link import Link
 from .names import Names
@@ -21,6 +21,13 @@ class _Running:
         self.reports: dict[int, pytest.TestReport] = {}  # in order, by their id()
         self.unlogged: list[pytest.TestReport] = []  # those of them that were only made so far
         self.origins: dict[int, Origin] = {}
+
+    def drop_original_of(self, logged: pytest.TestReport) -> None:
+        for place, made in enumerate(self.unlogged):
+            if _is_copy(logged, made):
+                del self.unlogged[place]
+                self.reports.pop(id(made))
+                break
 
 
 class Recorder:
@@ -63,11 +70,11 @@ class Recorder:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test_id = self._in_protocol = self._collection.id_of(item)
         self._start(test_id, getattr(item, "fixturenames", ()))
-        outcome = yield
+        complete = (yield).excinfo is None
         self._in_protocol = None
-        if outcome.excinfo is None:
+        if complete:
             self._link.tell_of_fork(test_id)
-        self._finish(test_id, complete=outcome.excinfo is None)
+        self._finish(test_id, complete)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A node id that is not known was put there by a hook, or is of xdist's controller, which collects nothing.
@@ -80,11 +87,8 @@ class Recorder:
         if test_id not in self._running:  # a plugin runs the tests in a loop of its own
             self._start(test_id)
         running = self._running[test_id]
-        for place, made in enumerate(running.unlogged):
-            if _is_copy(report, made):
-                del running.unlogged[place]
-                running.reports.pop(id(made))
-                break
+        if running.unlogged:
+            running.drop_original_of(report)
         running.reports[id(report)] = report
         if report.when == "teardown" and self._in_protocol != test_id:
             self._finish(test_id, complete=True)
@@ -101,11 +105,18 @@ class Recorder:
     def _finish(self, test_id: str, complete: bool) -> None:
         self._ownership.become(self._ownership.session)
         running = self._running.pop(test_id, None) or _Running()
+        seconds = seconds_of_a_plain_pass(running.reports.values()) if complete else None
+        if seconds is None:
+            self._tell_attempts(test_id, running, complete)
+        else:
+            self._link.tell_passed(test_id, seconds)
+        self._ownership.end_test()
+
+    def _tell_attempts(self, test_id: str, running: _Running, complete: bool) -> None:
         for attempt in attempts(test_id, list(running.reports.values()), running.origins, complete):
             if attempt.outcome == "skipped" and attempt.message in self._collection.causes:
                 attempt = attempt._replace(cause=self._collection.causes[attempt.message])
             self._link.tell(attempt)
-        self._ownership.end_test()
 
 
 class _UnloggedFailures:

@@ -47,9 +47,13 @@ class Tags:
         self.current = owner
         if self._prlimit is None:
             return
+        pids = [0]
         # A fork server starts processes for whichever owner asks it.
-        server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
-        for pid in {0, getattr(server, "_forkserver_pid", None) or 0}:
+        if "multiprocessing.forkserver" in sys.modules:
+            server = getattr(sys.modules["multiprocessing.forkserver"], "_forkserver", None)
+            if server_pid := getattr(server, "_forkserver_pid", None):
+                pids.append(server_pid)
+        for pid in pids:
             try:  # noqa: SIM105  (contextlib.suppress would cost more than the call)
                 self._prlimit(pid, _RLIMIT_LOCKS, (owner.tag, self._hard_limit))
             except (OSError, ValueError):
