@@ -37,15 +37,19 @@ class Session:
         return self.endings.get(self.last_round)
 
     def failed(self) -> set[str]:
-        return {
+        ever_failed = {
             test_id
             for test_id, attempts in self.attempts.items()
-            if attempts and settle(test_id, attempts, "").outcome in FAILING
+            for attempt in attempts
+            if attempt.outcome in FAILING
         }
+        return {each for each in ever_failed if settle(each, self.attempts[each], "").outcome in FAILING}
 
     def attempts_in(self, round: int) -> Iterator[tuple[str, Attempt]]:
         for test_id, attempts in self.attempts.items():
-            yield from ((test_id, attempt) for attempt in attempts if attempt.round == round)
+            for attempt in attempts:
+                if attempt.round == round:
+                    yield test_id, attempt
 
 
 class Ledger:

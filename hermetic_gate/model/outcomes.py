@@ -39,13 +39,20 @@ class Test(NamedTuple):
 
     @property
     def seconds(self) -> float:
-        return sum(attempt.seconds for attempt in self.attempts)
+        seconds: float = 0
+        for (
+            attempt
+        ) in self.attempts:  # every report asks this of every test, and `sum` takes three times as long
+            seconds += attempt.seconds
+        return seconds
 
 
 def settle(test_id: str, attempts: Sequence[Attempt], never_reached: str) -> Test:
     """A test's outcome in one session."""
     if not attempts:
         return Test(test_id, "not-run", Attempt("not-run", message=never_reached), ())
+    if len(attempts) == 1:
+        return Test(test_id, attempts[0].outcome, attempts[0], attempts)
     final = [each for each in attempts if each.round == attempts[-1].round and not each.retried] or attempts
     deciding = min(final, key=lambda attempt: _RANK[attempt.outcome])
     failure = next((attempt for attempt in attempts if attempt.outcome in FAILING), None)
@@ -61,7 +68,7 @@ def join_namesakes(results: Iterable[Test]) -> list[Test]:
     by_id: dict[str, list[Test]] = {}
     for test in results:
         by_id.setdefault(test.id, []).append(test)
-    return [_worst(tests) if tests[1:] else tests[0] for tests in by_id.values()]
+    return [_worst(tests) if len(tests) > 1 else tests[0] for tests in by_id.values()]
 
 
 def _worst(tests: Sequence[Test]) -> Test:

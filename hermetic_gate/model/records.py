@@ -33,7 +33,7 @@ def build(kind: type[T], record: Mapping[str, Any]) -> T:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) < 1e15
+    return isinstance(value, (int, float)) and abs(value) < 1e15
 
 
 @functools.cache

@@ -10,7 +10,8 @@ from hermetic_gate.model.outcomes import FAILING, Test
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ASCII_NOT_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f]"
+_NOT_XML = _ASCII_NOT_XML + "|[\ud800-\udfff\ufffe\uffff]"  # which is slow to compile
 _MOST_FINDINGS = 50
 _MARKS = {"failed": "failure", "timed-out": "failure", "error": "error", "crashed": "error"}
 _MARKS |= dict.fromkeys(("skipped", "not-run", "xfailed"), "skipped")
@@ -21,7 +22,7 @@ def render(result: Result) -> str:
     by_owner = {test.id: _test_case(test, test.id in failing) for test in result.tests}
     _mark_findings(result, by_owner)
     cases = [*by_owner.values(), *_run_cases(result)]
-    marks = Counter(tag for case in cases for tag in {mark.tag for mark in case})
+    marks = Counter(tag for case in cases if len(case) for tag in {mark.tag for mark in case})
     totals = {
         "tests": str(len(cases)),
         "failures": str(marks["failure"]),
@@ -37,7 +38,8 @@ def render(result: Result) -> str:
         SubElement(properties, "property", name=f"gate.{name}", value=value)
     suite.extend(cases)
     indent(root)
-    text = _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], tostring(root, "unicode"))
+    text = tostring(root, "unicode")
+    text = re.sub(_ASCII_NOT_XML if text.isascii() else _NOT_XML, lambda match: ascii(match[0])[1:-1], text)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'
 
 

@@ -11,6 +11,8 @@ from hermetic_gate.model.outcomes import Attempt, Test
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 
+_BETWEEN_ROWS = ",\n    "
+
 
 def render(result: Result) -> str:
     """Each item of a long list is on a line of its own, which is quick to write and easy to grep."""
@@ -22,12 +24,20 @@ def render(result: Result) -> str:
         "properties": result.ledger.injections.properties(),
         "faults": (fault._asdict() for fault in result.ledger.injections.faults),
         "unconfirmed": map(_gap, result.unconfirmed),
-        "tests": map(_test, result.tests),
     }
-    for key, items in lists.items():
-        rows = ",\n    ".join(map(json.dumps, items))
-        fields.append(f'  "{key}": [\n    {rows}\n  ]' if rows else f'  "{key}": []')
+    fields += [_list(key, _BETWEEN_ROWS.join(map(json.dumps, items))) for key, items in lists.items()]
+    fields.append(_list("tests", _rows_of(result.tests)))
     return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def _list(key: str, rows: str) -> str:
+    return f'  "{key}": [\n    {rows}\n  ]' if rows else f'  "{key}": []'
+
+
+def _rows_of(tests: Iterable[Test]) -> str:
+    """One call of `dumps` for all is twice as quick. No string holds a bare quote, so the rows can be told apart."""
+    rows = json.dumps(list(map(_test, tests)), check_circular=False)[1:-1]
+    return rows.replace(', {"id": ', _BETWEEN_ROWS + '{"id": ')
 
 
 def _facts(result: Result) -> dict[str, Any]:
@@ -96,17 +106,21 @@ def _gap(gap: Gap) -> dict[str, Any]:
 
 
 def _test(test: Test) -> dict[str, Any]:
-    record = {
-        "id": test.id,
-        **_attempt(test.deciding),
-        "outcome": test.outcome,
-        "seconds": round(test.seconds, 6),
-    }
+    record: dict[str, Any] = {"id": test.id, "outcome": test.outcome, "seconds": round(test.seconds, 6)}
+    _add_texts(record, test.deciding)
     if len(test.attempts) > 1:
         record["attempts"] = [_attempt(attempt) for attempt in test.attempts]
     return record
 
 
 def _attempt(attempt: Attempt) -> dict[str, Any]:
-    texts = {"message": attempt.message, "detail": attempt.detail}
-    return {"outcome": attempt.outcome, "seconds": attempt.seconds} | {k: v for k, v in texts.items() if v}
+    record = {"outcome": attempt.outcome, "seconds": attempt.seconds}
+    _add_texts(record, attempt)
+    return record
+
+
+def _add_texts(record: dict[str, Any], attempt: Attempt) -> None:
+    if attempt.message:
+        record["message"] = attempt.message
+    if attempt.detail:
+        record["detail"] = attempt.detail

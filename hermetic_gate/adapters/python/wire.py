@@ -20,6 +20,7 @@ from hermetic_gate.plugin.addresses import short_address
 
 _CHUNK = 1 << 18
 _LONGEST_LINE = 1 << 28
+_WHILE_PYTHON_STARTS = 0.03  # seconds
 
 
 class Connection:
@@ -80,6 +81,7 @@ class Wire:
         path.chmod(0o777)  # a suite that starts as root may run pytest as someone else
         self._listener.setblocking(False)
         loop.watch(self._listener, self.accept)
+        loop.after(_WHILE_PYTHON_STARTS, _get_ready)
 
     def drain(self) -> None:
         """Handle everything that has been sent so far."""
@@ -142,6 +144,11 @@ class Wire:
         now, said = time.monotonic(), record.get("time")
         is_credible = isinstance(said, float) and self._opened <= said <= now  # a test may fake the clock
         self._on_message(connection, message, record["time"] if is_credible else now)
+
+
+def _get_ready() -> None:
+    """Make the messages' types, or the runner would wait for that at its first word."""
+    _kinds()
 
 
 @functools.cache
