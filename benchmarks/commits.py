@@ -1,24 +1,31 @@
 """What a push costs, in repositories of the bench's own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from benchmarks.bench import GATE, PYTHON, Bench, expect, latest_result
 from benchmarks.figures import Figure, ratio
 
 
 def proved_push(bench: Bench) -> Iterator[Figure]:
+    yield _proved_push(bench, "The hook on a proved tree", {})
+    yield _proved_push(bench, "The same with a `gate.local.toml`", {"gate.local.toml": 'timeout = "10m"\n'})
+
+
+def _proved_push(bench: Bench, work: str, uncommitted: Mapping[str, str]) -> Figure:
     root = bench.repository({"gate.toml": 'command = ["true"]\n'})
+    for name, text in uncommitted.items():
+        (root / name).write_text(text)
     bench.run(root, GATE, "hook", "install")
     commit = bench.run(root, "git", "rev-parse", "HEAD").output.strip()
     hook = (str(root / ".git/hooks/pre-push"), "origin", "../remote.git")
     refs = f"refs/heads/main {commit} refs/heads/main {'0' * len(commit)}\n"
     bench.run(root, *hook, feed=refs, says="gate: testing")
     python, proved = bench.medians(
-        15,
+        41,
         lambda: bench.run(root, PYTHON, "-c", "").seconds,
         lambda: bench.run(root, *hook, feed=refs, says="already proved").seconds,
     )
-    yield ratio("The hook on a proved tree / an empty Python", proved, python, ("at most", 6))
+    return ratio(f"{work} / an empty Python", proved, python, ("at most", 4))
 
 
 def large_commit(bench: Bench) -> Iterator[Figure]:

@@ -19,11 +19,11 @@ def empty_tests(bench: Bench) -> Iterator[Figure]:
     count = bench.size(3000)
     root = _suite(bench, count)
     bare, gated = bench.medians(
-        5,
+        21,
         lambda: bench.run(root, *PYTEST, says=f"{count} passed").seconds,
         lambda: _gated(bench, root, count).seconds,
     )
-    yield ratio(f"{count:,} empty tests / bare pytest", gated, bare, ("at most", 1.3))
+    yield ratio(f"{count:,} empty tests / bare pytest", gated, bare, ("at most", 1.15))
 
     work = "The same with pytest-socket and pytest-timeout / bare pytest"
     if not all(map(importlib.util.find_spec, _PEERS)):

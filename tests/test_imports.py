@@ -126,3 +126,10 @@ def test_only_a_jail_imports_what_needs_linux(project, isolation, expected):
     assert run.status == 0
     assert f"{PACKAGE}.cli" in imported
     assert bool(imported & {f"{PACKAGE}.linux", "pyroute2"}) == expected
+
+
+@as_user
+def test_a_run_without_flags_does_without_click(project):
+    run = project.run("python", "-v", "-m", PACKAGE, "run", "--", "sh", "-c", 'test "$0" = --help', "--help")
+    assert (run.status, "gate: passed" in run.stderr) == (0, True)
+    assert "import 'click'" not in run.stderr

@@ -49,6 +49,11 @@ def _dispatch(arguments: list[str]) -> int:
         from hermetic_gate.workflows.pre_push import pre_push
 
         return pre_push()
+    # With no flag there is nothing to parse, and click would be a tenth of a short run.
+    if arguments[:2] in (["run"], ["run", "--"]):
+        from hermetic_gate.workflows.run import run_as_configured
+
+        return run_as_configured(tuple(arguments[2:])).result.exit_code
     from hermetic_gate.cli.commands import dispatch
 
     return dispatch(arguments)

@@ -15,7 +15,6 @@ from hermetic_gate.adapters.shims import Switchboard
 from hermetic_gate.engine.command import NeverStarted
 from hermetic_gate.engine.output import Output
 from hermetic_gate.engine.signals import Signals
-from hermetic_gate.engine.supplies import digest_of_supplies
 from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.plan import Plan, prepare
 from hermetic_gate.jail.scratch import scratch_folder
@@ -41,6 +40,7 @@ _BORDER = "hermetic_gate.observers.egress"  # imported while the launcher builds
 def load_the_rest() -> None:
     """Before many jobs are forked, each of which would spend a tenth of a second on these imports."""
     load_writers()
+    importlib.import_module("hermetic_gate.engine.supplies")
     if sys.platform == "linux":
         for name in ("engine.attending", "observers.egress", "observers.tracing", "jail.namespaces"):
             importlib.import_module(f"hermetic_gate.{name}")
@@ -95,7 +95,9 @@ class Rounds(NamedTuple):
             stack.callback(loop.cancel_timers)
             stack.callback(self.tally.flush)
             leftovers = Leftovers(job, plan, journal, self.owners, self.tally)
-            from hermetic_gate.engine.attending import Stage, attend  # late: it loads while gate would wait
+            # Late: they load while gate would wait.
+            from hermetic_gate.engine.attending import Stage, attend
+            from hermetic_gate.engine.supplies import digest_of_supplies
 
             _load_meanwhile(plan)
             leftovers.wait_for_baseline()

@@ -13,6 +13,7 @@ from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
+from hermetic_gate.project.layout import find_project
 from hermetic_gate.push.inquiry import Inquiry
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.register import updating
@@ -21,7 +22,7 @@ from hermetic_gate.register.excusing import excuse
 from hermetic_gate.reports.console import has_colour, say
 from hermetic_gate.reports.formats import write_reports
 from hermetic_gate.reports.summary import summarise
-from hermetic_gate.workflows.subject import Subject
+from hermetic_gate.workflows.subject import Request, Subject, open_subject
 
 _MOST_REMARKS = 3
 
@@ -45,6 +46,12 @@ def run(subject: Subject, advises: bool = True) -> Finished:
     runs.prune(job.project.root, job.settings.keep_runs)
     announce(result, journal.folder, advises)
     return Finished(result, journal.folder)
+
+
+def run_as_configured(words: Sequence[str]) -> Finished:
+    """With no flags. `words` are a command, or arguments for the configured pytest."""
+    with open_subject(find_project(), Request(words=words)) as subject:
+        return run(subject)
 
 
 def run_aside(
