@@ -124,7 +124,7 @@ def _findings(findings: Iterable[Found], everything: bool, with_remedy: bool) ->
             found.category,
             found.status,
             found.target,
-            found.facts.get("port"),
+            str(found.facts.get("port")),  # a stored run may have anything there
             "unavailable" in found.facts,
         )
         by_deed.setdefault(deed, []).append(found)
