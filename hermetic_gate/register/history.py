@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from hermetic_gate.model.conditions import differences
 from hermetic_gate.model.gaps import why_line
-from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.model.outcomes import FAILING, Test
 from hermetic_gate.model.terms import Cause
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project.files import replace_file
@@ -60,16 +60,11 @@ def disagreements(root: Path, result: Result) -> list[Disagreement]:
         folder.mkdir(parents=True, exist_ok=True)
         machine = hashlib.sha256(os.fsencode(result.run.machine_class)).hexdigest()[:12]
         for kind, other, outcomes in (("passed", "failed", {"passed"}), ("failed", "passed", FAILING)):
-            rows = {
-                test.id: [test.outcome, round(test.seconds, 3), test.deciding.message[:300], result.run.id]
-                for test in result.tests
-                if test.outcome in outcomes
-            }
-            if rows:
+            if tests := {test.id: test for test in result.tests if test.outcome in outcomes}:
                 for file in folder.glob(f"{other}-*"):
                     if _is_comparable(file.name, machine, circumstances):
-                        found += _compare(result, rows, _load(file))
-                _remember(folder / "-".join((kind, machine, *circumstances)), result, rows)
+                        found += _compare(result, tests, _load(file))
+                _remember(folder / "-".join((kind, machine, *circumstances)), result, tests)
         _forget_old(folder)
     return found
 
@@ -82,9 +77,13 @@ def _is_comparable(name: str, machine: str, circumstances: Circumstances) -> boo
     return not other or other[0] == circumstances.asked
 
 
-def _compare(result: Result, rows: dict[str, list[Any]], earlier: Record) -> Iterator[Disagreement]:
-    for test_id in sorted(rows.keys() & earlier["tests"].keys()):
-        now, then = rows[test_id], earlier["tests"][test_id]
+def _row(result: Result, test: Test) -> list[Any]:
+    return [test.outcome, round(test.seconds, 3), test.deciding.message[:300], result.run.id]
+
+
+def _compare(result: Result, tests: dict[str, Test], earlier: Record) -> Iterator[Disagreement]:
+    for test_id in sorted(tests.keys() & earlier["tests"].keys()):
+        now, then = _row(result, tests[test_id]), earlier["tests"][test_id]
         if now[3] == then[3]:
             continue
         pair = [
@@ -127,9 +126,10 @@ def _differed(kind: str, failed_with: object, passed_with: object) -> str:
     return f"the {kind} differed (failed with {spell(failed_with)}, passed with {spell(passed_with)})"
 
 
-def _remember(file: Path, result: Result, rows: dict[str, list[Any]]) -> None:
+def _remember(file: Path, result: Result, tests: dict[str, Test]) -> None:
     earlier = _load(file)
-    if rows.keys() - earlier["tests"].keys():
+    if not tests.keys() <= earlier["tests"].keys():
+        rows = {test_id: _row(result, test) for test_id, test in tests.items()}
         runs = earlier["runs"] | {result.run.id: _conditions_of(result)}
         shared = {key: value for key, value in evidence_row(result, "", 0, "").items() if key != "seconds"}
         replace_file(
