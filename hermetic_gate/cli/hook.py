@@ -40,12 +40,15 @@ def uninstall() -> None:
 
 
 @hook.command("pre-push")
+@click.option(
+    "--project", "place", metavar="FOLDER", help="From the top of the work tree. It may be missing."
+)
 @click.argument("remote", nargs=-1)
-def pre_push_(remote: tuple[str, ...]) -> int:
+def pre_push_(place: str | None, remote: tuple[str, ...]) -> int:
     """Judge each distinct tree that Git names on standard input, unless it has a proof.
 
     \b
     Example, as a line of a hook of your own:
       gate hook pre-push "$@" || exit
     """
-    return pre_push()
+    return pre_push(place)

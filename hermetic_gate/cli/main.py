@@ -45,10 +45,11 @@ def main() -> NoReturn:
 
 def _dispatch(arguments: list[str]) -> int:
     # Every push pays for the hook's start, and importing click would be half of that.
-    if arguments[:2] == ["hook", "pre-push"] and not any(word.startswith("-") for word in arguments):
+    flags = [word for word in arguments if word.startswith("-")]
+    if arguments[:2] == ["hook", "pre-push"] and all(flag.startswith("--project=") for flag in flags):
         from hermetic_gate.workflows.pre_push import pre_push
 
-        return pre_push()
+        return pre_push(flags[-1].partition("=")[2] if flags else None)
     # With no flag there is nothing to parse, and click would be a tenth of a short run.
     if arguments[:2] in (["run"], ["run", "--"]):
         from hermetic_gate.workflows.run import run_as_configured

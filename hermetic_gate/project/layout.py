@@ -29,6 +29,15 @@ class Project(NamedTuple):
     tree: Path  # the Git work tree, or else the root
     git_paths: tuple[Path, ...]  # everything that makes up the repository; empty without one
 
+    @property
+    def place(self) -> str:
+        return os.path.relpath(self.root, self.tree)
+
+    def at(self, place: str) -> "Project":
+        """The project in that folder of the same work tree, whether or not it is there now."""
+        root = Path(os.path.normpath(self.tree / place))
+        return self._replace(cwd=root, root=root)
+
 
 def find_project() -> Project:
     home = Path(os.path.realpath(os.path.expanduser("~")))

@@ -28,6 +28,15 @@ feed() {{ [ -z "$refs" ] || printf '%s\\n' "$refs"; }}
 _JUDGE = """\
 gate_status=0
 gate_judge() {{
+    feed | (place=$1 && shift && exec "$gate" hook pre-push --project="$place" "$@") || gate_status=$?
+    [ "$gate_status" -le 128 ] || exit "$gate_status"
+}}
+{calls}[ "$gate_status" = 0 ] || exit "$gate_status"
+"""
+# An earlier gate wrote this in place of the last part.
+_JUDGE_IN_FOLDER = """\
+gate_status=0
+gate_judge() {{
     [ -d "./$1" ] || echo "gate: $1 is missing here. If the project has gone, delete its line from $0" >&2
     feed | (cd "./$1" && shift && exec "$gate" hook pre-push "$@") || gate_status=$?
     [ "$gate_status" -le 128 ] || exit "$gate_status"
@@ -77,9 +86,15 @@ def write(script: Script) -> str:
     return f"{script.shebang}\n{SIGN}\n{first}{find_gate}{before_judging}{earlier}{judge}{last}"
 
 
-def _parts_for_projects(script: Script) -> tuple[str, str]:
+def _parts_for_projects(script: Script, judge: str = _JUDGE) -> tuple[str, str]:
     calls = "".join(f'gate_judge {shlex.quote(place)} "$@"\n' for place in script.places)
-    return _FIND_GATE.format(gate=shlex.quote(script.gate)), _JUDGE.format(calls=calls)
+    return _FIND_GATE.format(gate=shlex.quote(script.gate)), judge.format(calls=calls)
+
+
+def places_in(text: str) -> tuple[str, ...]:
+    if only := _ONLY_CALL.search(text):
+        return (_unquoted(only[2]) if only[2] else ".",)
+    return tuple(map(_unquoted, _CALL.findall(text)))
 
 
 def read(text: str) -> Script:
@@ -89,17 +104,16 @@ def read(text: str) -> Script:
         shebang, _, text = text.partition("\n")
     gate, earlier, only = _GATE.search(text), _EARLIER.search(text), _ONLY_CALL.search(text)
     script = Script(
-        tuple(map(_unquoted, _CALL.findall(text))),
+        places_in(text),
         _unquoted(gate[1]) if gate else "",
         earlier[1] if earlier else Script().earlier,
         shebang,
     )
-    find_gate, judge = _parts_for_projects(script)
+    find_gate, judge = _parts_for_projects(script, _JUDGE_IN_FOLDER if 'cd "./$1"' in text else _JUDGE)
     running = _RUN_EARLIER.format(earlier=script.earlier)
     if "gate_judge() {" in text:
         running += judge
     elif only or "command -v gate" in text:
-        script = script._replace(places=(_unquoted(only[2]) if only and only[2] else ".",))
         running = _JUDGE_ONE.format(earlier=script.earlier, enter=(only and only[1]) or "")
     else:
         find_gate = ""

@@ -13,19 +13,20 @@ from hermetic_gate.project.layout import Project
 from hermetic_gate.project.settings_file import has_settings
 from hermetic_gate.push import hook_script
 from hermetic_gate.push.hook_script import Script
+from hermetic_gate.push.places import is_gone
 from hermetic_gate.push.repository import store_of
 
 
 def install(project: Project) -> str:
-    hook = store_of(project).parent / "hooks" / "pre-push"
+    hook = _own_hook(project)
     before = hook.with_name("pre-push.before-gate")
-    in_use = project.tree / git(project.tree, "rev-parse", "--git-path", "hooks").strip()
-    place = os.path.relpath(project.root, project.tree)
-    enter = "" if place == "." else f"cd {shlex.quote(place)} && "
+    in_use = _hooks_in_use(project)
+    place = project.place
+    flag = "" if place == "." else f" --project={shlex.quote(place)}"
     if os.path.realpath(in_use) != os.path.realpath(hook.parent):
         raise UsageError(
             f"core.hooksPath is set, and its hooks may be shared, so nothing was installed. Add this line to "
-            f'{in_use / "pre-push"}, before anything that reads the input:\n  ({enter}gate hook pre-push "$@") || exit'
+            f'{in_use / "pre-push"}, before anything that reads the input:\n  gate hook pre-push{flag} "$@" || exit'
         )
     script = _read(hook) if _is_ours(hook) else Script()
     if os.path.lexists(hook) and not _is_ours(hook):
@@ -34,7 +35,8 @@ def install(project: Project) -> str:
                 f"both {hook} and {before.name} are other hooks; join them into {hook.name} first"
             )
         hook.rename(before)
-    places = tuple(dict.fromkeys((*script.places, place)))
+    gone = tuple(each for each in script.places if each != place and is_gone(project.at(each)))
+    places = tuple(each for each in dict.fromkeys((*script.places, place)) if each not in gone)
     script = script._replace(places=places, gate=_own_program(), earlier=_way_to_run(before))
     hook.parent.mkdir(exist_ok=True)
     replace_file(hook, os.fsencode(hook_script.write(script)))
@@ -42,6 +44,8 @@ def install(project: Project) -> str:
     said = f"installed {hook}"
     if len(places) > 1:
         said += f", which judges {_listed(places)}"
+    if gone:
+        said += f"; it no longer judges {_listed(gone)}, where no branch has settings"
     if before.exists():
         said += f"; the hook that was there runs first, as {before.name}"
     return said
@@ -49,20 +53,24 @@ def install(project: Project) -> str:
 
 def is_installed(project: Project) -> bool:
     """For this project, and with a gate that is still there."""
-    hook = store_of(project).parent / "hooks" / "pre-push"
+    return is_named(project) and os.path.exists(_read(_own_hook(project)).gate)
+
+
+def is_named(project: Project) -> bool:
+    """Whether Git runs gate's hook, and that has a line for this project."""
+    hook = _own_hook(project)
     if not _is_ours(hook) or not os.access(hook, os.X_OK):
         return False
-    script, in_use = _read(hook), project.tree / git(project.tree, "rev-parse", "--git-path", "hooks").strip()
-    is_ours_run = os.path.realpath(in_use) == os.path.realpath(hook.parent) and os.path.exists(script.gate)
-    return is_ours_run and os.path.relpath(project.root, project.tree) in script.places
+    is_run = os.path.realpath(_hooks_in_use(project)) == os.path.realpath(hook.parent)
+    return is_run and project.place in hook_script.places_in(os.fsdecode(hook.read_bytes()))
 
 
 def uninstall(project: Project) -> str:
-    hook = store_of(project).parent / "hooks" / "pre-push"
+    hook = _own_hook(project)
     before = hook.with_name("pre-push.before-gate")
     if not _is_ours(hook):
         return f"{hook} is not gate's, so nothing was changed"
-    script, place = _read(hook), os.path.relpath(project.root, project.tree)
+    script, place = _read(hook), project.place
     if len(script.places) == 1 and not has_settings(project.root):
         place = script.places[0]  # no project is here, so the only one is meant
     others = tuple(each for each in script.places if each != place)
@@ -82,6 +90,14 @@ def uninstall(project: Project) -> str:
         return f"removed the hook, and put back the earlier {hook}"
     hook.unlink()
     return f"removed {hook}"
+
+
+def _own_hook(project: Project) -> Path:
+    return store_of(project).parent / "hooks" / "pre-push"
+
+
+def _hooks_in_use(project: Project) -> Path:
+    return project.tree / git(project.tree, "rev-parse", "--git-path", "hooks").strip()
 
 
 def _is_ours(hook: Path) -> bool:

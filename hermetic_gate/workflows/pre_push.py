@@ -1,8 +1,10 @@
 """The pre-push hook. A push of proved trees imports nothing of the jail."""
 
+import contextlib
 import os
+import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.project.layout import Project, find_project
@@ -29,11 +31,45 @@ def pushed_objects(lines: str, environ: Mapping[str, str]) -> dict[str, list[str
     return pushed
 
 
-def pre_push() -> int:
+def pre_push(place: str | None = None) -> int:
+    """`place` is the project's folder. Without it, the project is the one around the current folder."""
     if os.isatty(0):
         raise UsageError("Git runs this with the refs on its input; to try a commit: gate run --commit HEAD")
     project = find_project()
+    if place is not None:
+        project = project.at(place)
+        if not project.root.is_relative_to(project.tree):
+            raise UsageError(f"--project: {plain(place)} is not a folder of {project.tree}")
     pushed = _commits(project, pushed_objects(os.fsdecode(sys.stdin.buffer.read()), os.environ))
+    with _entered(project):
+        return _judge_all(project, pushed)
+
+
+@contextlib.contextmanager
+def _entered(project: Project) -> Iterator[None]:
+    """The checked-out branch may lack the folder. It is then made, and stays only if it has results."""
+    missing = [folder for folder in (project.cwd, *project.cwd.parents) if not os.path.lexists(folder)]
+    try:
+        project.cwd.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise UsageError(
+            f"{project.place} is no folder here; push from a branch that has that project"
+        ) from None
+    here = os.getcwd()
+    spelled = os.environ.get("PWD", here)  # which make and the jail go by, and which may lead through links
+    entered = os.path.normpath(os.path.join(spelled, os.path.relpath(project.cwd)))
+    os.environ["PWD"] = entered if os.path.realpath(entered) == str(project.cwd) else str(project.cwd)
+    try:
+        with contextlib.chdir(project.cwd):
+            yield
+    finally:
+        os.environ["PWD"] = spelled
+        for folder in missing:
+            with contextlib.suppress(OSError):
+                folder.rmdir()
+
+
+def _judge_all(project: Project, pushed: Mapping[Commit, list[str]]) -> int:
     shelf = Shelf(project, personal_files(project))
     judged: set[str] = set()
     worst, has_run = 0, False
@@ -46,8 +82,16 @@ def pre_push() -> int:
             say(f"gate: {name} is already proved, by run {proof.run}")
             _name_ignored_files(proof)
             continue
-        from hermetic_gate.workflows.pushed_commit import judge_commit  # late: a proved push must be quick
+        # Late: a proved push must be quick.
+        from hermetic_gate.push.places import moved_to
+        from hermetic_gate.workflows.pushed_commit import judge_commit
 
+        if places := moved_to(project, commit.id):
+            status = max(_follow(project.at(place), commit, refs) for place in places)
+            if status > 128:
+                return status
+            worst = worst or status
+            continue
         judgement = judge_commit(project, commit, refs, name)
         if judgement.is_passed_over:
             continue
@@ -60,6 +104,18 @@ def pre_push() -> int:
     if has_run and not worst and all(map(shelf.proof, judged)):
         say("gate: the proof is kept. If the remote has hung up meanwhile, push again: that will be instant.")
     return worst
+
+
+def _follow(moved: Project, commit: Commit, refs: list[str]) -> int:
+    from hermetic_gate.push.installing import is_named
+
+    if is_named(moved):  # it has a turn of its own
+        return 0
+    say(plain(f"gate: in {commit.id[:12]} the project has moved to {moved.root}, and is judged there"))
+    if moved.root.is_dir():
+        say(f"To tell the hook: (cd {shlex.quote(str(moved.root))} && gate hook install)")
+    with _entered(moved):
+        return _judge_all(moved, {commit: refs})
 
 
 def _commits(project: Project, pushed: Mapping[str, list[str]]) -> dict[Commit, list[str]]:
