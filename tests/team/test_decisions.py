@@ -108,6 +108,44 @@ def test_a_bad_file_is_named_with_the_cause(root, files, message):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [
+        ("refs/remotes/origin/main", "tracking ref"),
+        ("!refs/remotes/origin/wip", "tracking ref"),
+        ("refs/heads/{main,dev}", "alternatives"),
+        ("refs/heads/(main|dev)", "alternatives"),
+        ("refs/heads/main,refs/heads/dev", "alternatives"),
+        ("refs/heads/", "folder"),
+        ("refs/heads", "folder"),
+        ("refs/heads/release/", "folder"),
+        ("refs/head/main", "none of Git's folders"),
+        ("refs/main", "full name"),
+        ("refs/notes/*", "never judges"),
+        ("refs/heads/.*", "no name"),
+        ("refs/heads/a refs/heads/b", "no name"),
+        ("refs/heads/*:refs/heads/*", "no name"),
+        ("refs/tags/v[0-9", "no name"),
+    ],
+)
+def test_a_pattern_that_matches_no_pushed_ref_is_refused(pattern, cause):
+    with pytest.raises(ValueError, match=cause):
+        refs.read(["refs/heads/main", pattern])
+
+
+def test_patterns_that_can_match_are_kept():
+    patterns = (
+        "*",
+        "refs/*",
+        "*/main",
+        "refs/for/*",
+        "refs/tags/v[0-9].*",
+        "refs/heads/a?",
+        "!refs/remotes/*",
+    )
+    assert refs.read(list(patterns)) == patterns
+
+
+@pytest.mark.parametrize(
     ("patterns", "judged_refs"),
     [
         (["refs/heads/*", "!refs/heads/gh-pages"], "heads/main heads/wip/a"),
