@@ -26,7 +26,7 @@ def why_passed_over(project: Project, commit: Commit, refs: Sequence[str]) -> st
     earlier = own or _last_table(project, commit.id)
     layers = load_layers(project, own)
     patterns = layers.configured.hook_refs
-    if patterns is None:  # a branch may be older than the setting
+    if patterns is None and own is None:  # as on a branch of pages, which has no settings to say it in
         others = (table for table in (_table_at(project, "HEAD"), earlier) if table and _sets_refs(table))
         patterns = next((load_layers(project, table).configured.hook_refs for table in others), None)
     if patterns and all(ref.startswith("refs/") and not is_judged(patterns, ref) for ref in refs):

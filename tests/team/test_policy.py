@@ -53,13 +53,23 @@ def test_settings_that_were_never_committed_block_and_local_ones_judge(guarded, 
 
 
 def test_hook_refs_goes_by_committed_settings_and_by_every_ref_of_a_commit(guarded, project):
-    old = guarded.commit({"state": "bad\n"})
+    guarded.commit({"state": "bad\n"})
     project.write("gate.toml", f'{SETTINGS}hook-refs = ["refs/heads/*", "!refs/heads/wip/*"]')
     assert guarded.push("main:wip/a").status == 1
     guarded.commit({})
-    assert judged(guarded.push("main:wip/a", f"{old}:refs/heads/wip/old", "main:refs/tags/v1")) == []
+    assert judged(guarded.push("main:wip/a", "main:refs/tags/v1")) == []
     assert judged(guarded.push("main:wip/b", "main")) == ["bad"]
-    assert guarded.pushed() == ["wip/a", "wip/old", "v1"]
+    assert guarded.pushed() == ["wip/a", "v1"]
+
+
+def test_the_hook_refs_of_head_are_only_for_commits_without_settings(guarded):
+    guarded.commit({"state": "bad\n"})
+    guarded.sh(
+        "git checkout -qb bare; git rm -q gate.toml; git commit -qm Remove; git checkout -qb other main"
+    )
+    guarded.commit({"gate.toml": f'{SETTINGS}hook-refs = ["refs/heads/release"]'})
+    assert (judged(blocked := guarded.push("main")), blocked.status) == (["bad"], 1)
+    assert guarded.push("bare").status == 0
 
 
 @pytest.mark.parametrize("first", ["gate run", "git push -q origin main"])
