@@ -43,15 +43,24 @@ class Inquiry:
     """What must be seen before a run, and what is made of it afterwards."""
 
     def __init__(
-        self, job: Job, configured: Settings, register: Sequence[Entry], stack: contextlib.ExitStack
+        self,
+        job: Job,
+        configured: Settings,
+        register: Sequence[Entry],
+        stack: contextlib.ExitStack,
+        extends: tuple[str, ...] = (),
     ) -> None:
+        """`extends` is the command to which the job's adds arguments, if it does."""
         self._job = job
         self._register = register
         self._project = project = job.project
         self._has_command = bool(configured.command)
+        settings = job.settings._replace(command=extends or job.settings.command)
         self._departure = rules.departure(
-            job.settings, configured, project.cwd != project.root, job.personal.unproving
+            settings, configured, project.cwd != project.root, job.personal.unproving
         )
+        if self._departure is None and settings.command != job.settings.command:
+            self._departure = rules.AddedArguments()
         self._stack = stack
         self._flaw_at_start: rules.NotFresh | rules.NotCompared | None = rules.NotCompared()
         self._has_uncommitted_register = False
@@ -85,7 +94,7 @@ class Inquiry:
         self._flaw_at_start = (
             rules.NotFresh("uncommitted", borrowed_settings[0]) if borrowed_settings else None
         )
-        if self._departure is None:
+        if rules.can_withdraw(self._departure):
             self._put_at_stake(checkout.tree)
         if watch := self._watch_reads(carried):
             self._job = self._job._replace(checkout=checkout._replace(when_shown=watch.begin))
@@ -95,8 +104,11 @@ class Inquiry:
         try:
             self._stamps = Stamps(project.tree, project.cwd, self._job.settings.command)
             self._stamps_at_start = self._stamps.find()
-            if self._departure is None and project.git_paths and (head := peel(project, ["HEAD"])[0]):
-                self._survey_work_tree(self._put_at_stake(head.tree))
+            is_at_stake = rules.can_withdraw(self._departure) and project.git_paths
+            if is_at_stake and (head := peel(project, ["HEAD"])[0]):
+                family = self._put_at_stake(head.tree)
+                if self._departure is None:
+                    self._survey_work_tree(family)
         except (GitFailed, Refusal) as error:  # a run needs no Git; only a proof does
             self._flaw_at_start = rules.NotCompared(str(error))
 
@@ -183,8 +195,11 @@ class Inquiry:
             rules.ForeignImport(*each) for told in ledger.provenance for each in told.foreign_modules.items()
         ]
         foreign += self._files.read_of_work_trees(ledger)
-        files: rules.Files = rules.NotCompared()
-        if self._departure is None:
+        files: rules.Files = rules.Dirty() if ledger.tree.dirty else rules.NotCompared()
+        departure = self._departure
+        if isinstance(departure, rules.AddedArguments) and rules.were_arguments_refused(result):
+            departure = rules.OtherCommand()
+        if departure is None:
             selectors += selecting.steering_words(self._job)
             selectors += selecting.outside_selectors(self._job, ledger.provenance)
             selectors += [rules.Narrowed("stamp", path) for path in old_stamps]
@@ -196,7 +211,7 @@ class Inquiry:
             saw_failure=rules.saw_failure(result),
             is_interrupted=ledger.interrupted is not None,
             began_on_tree=not ledger.tree.code_dirty,
-            departure=self._departure,
+            departure=departure,
             files=files,
             foreign=foreign,
             selectors=selectors,

@@ -9,11 +9,15 @@ from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.verdict import Result
 
 _NO_BEARING = ("results", "keep_runs", "slow_after", "hook_refs")
-_PYTEST_INTERRUPTED, _PYTEST_NO_TESTS, _SIGNALLED = 2, 5, 128
+_PYTEST_INTERRUPTED, _PYTEST_USAGE, _PYTEST_NO_TESTS, _SIGNALLED = 2, 4, 5, 128
 
 
 class OtherCommand(NamedTuple):
     pass
+
+
+class AddedArguments(NamedTuple):
+    """To the configured command. Such a run makes no proof, but its failure is one of the tree."""
 
 
 class InSubfolder(NamedTuple):
@@ -91,7 +95,7 @@ class NotStored(NamedTuple):
     error: str
 
 
-Departure = OtherCommand | InSubfolder | OtherSetting | PersonalSetting
+Departure = OtherCommand | AddedArguments | InSubfolder | OtherSetting | PersonalSetting
 NoProofReason = (
     Departure
     | Steered
@@ -109,6 +113,7 @@ NoProofReason = (
 # Stored runs hold these names.
 REASON_NAMES: dict[type[NoProofReason], str] = {
     OtherCommand: "other-command",
+    AddedArguments: "other-command",
     InSubfolder: "in-subfolder",
     OtherSetting: "other-setting",
     PersonalSetting: "personal-setting",
@@ -151,7 +156,7 @@ class Decision(NamedTuple):
 
 def decide(evidence: Evidence) -> Decision:
     flaw = _flaw(evidence)
-    is_at_stake = evidence.began_on_tree and evidence.departure is None
+    is_at_stake = evidence.began_on_tree and can_withdraw(evidence.departure)
     speaks_for_tree = flaw is None and not evidence.is_interrupted and evidence.verdict != "refused"
     if speaks_for_tree and evidence.verdict == "passed" and not evidence.saw_failure:
         return Decision(None, withdraws=False, is_witness=True)
@@ -163,6 +168,10 @@ def decide(evidence: Evidence) -> Decision:
         withdraws=speaks_for_tree or (is_at_stake and evidence.saw_failure),
         is_witness=speaks_for_tree or has_failed_on_tree,
     )
+
+
+def can_withdraw(departure: Departure | None) -> bool:
+    return departure is None or isinstance(departure, AddedArguments)
 
 
 def speaks_for_family(evidence: Evidence) -> bool:
@@ -195,6 +204,11 @@ def departure(
                 return PersonalSetting(key, unproving[key])
             return OtherCommand() if key == "command" else OtherSetting(key)
     return InSubfolder() if is_in_subfolder else None
+
+
+def were_arguments_refused(result: Result) -> bool:
+    """pytest did not understand them, which says nothing of the tree."""
+    return result.command_exit_code == _PYTEST_USAGE and not result.tests
 
 
 def saw_failure(result: Result) -> bool:

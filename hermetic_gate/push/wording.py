@@ -30,7 +30,7 @@ _NOT_FRESH = {
 
 def explain(reason: rules.NoProofReason) -> str:
     match reason:
-        case rules.OtherCommand():
+        case rules.OtherCommand() | rules.AddedArguments():
             return "`command` is not as configured"
         case rules.InSubfolder():
             return "it ran in a subfolder"

@@ -34,7 +34,7 @@ class Finished(NamedTuple):
 
 def run(subject: Subject, advises: bool = True) -> Finished:
     with contextlib.ExitStack() as stack:
-        inquiry = Inquiry(subject.job, subject.configured, subject.register, stack)
+        inquiry = Inquiry(subject.job, subject.configured, subject.register, stack, subject.extends)
         job = inquiry.begin(subject.carried, subject.borrowed)
         with executed(job) as journal:
             result = judge_with(subject.register, journal)

@@ -42,6 +42,7 @@ class Subject(NamedTuple):
     needed: Sequence[NeededPath] = ()
     carried: Sequence[str] = ()  # the ignored paths that a commit's copy was given
     borrowed: Sequence[str] = ()  # the settings files among them
+    extends: tuple[str, ...] = ()  # the command to which the job's adds arguments
 
     @property
     def register_file(self) -> RegisterFile:
@@ -97,6 +98,7 @@ def _read(project: Project, folder: Path, request: Request, where: str = "") -> 
     _keep_personal(project, layers.personal, layers.settings)
     settings = request.adjust(layers.configured if request.as_hook else layers.settings)
     command = extended(project, settings.command, request.words) if request.words else settings.command
+    extends = settings.command if command else ()
     if command is not None:  # the configured one means the same from any folder
         project = project._replace(cwd=project.root)
     settings = settings._replace(command=command or tuple(request.words))
@@ -109,7 +111,7 @@ def _read(project: Project, folder: Path, request: Request, where: str = "") -> 
         job = job._replace(environ=_as_the_hook_has_them(job, request.without))
     elif command and has_own(project.root, command[0]):
         job = job._replace(environ=_with_own_environment(job, job.environ))
-    return Subject(job, layers.configured, needed=layers.needed)
+    return Subject(job, layers.configured, needed=layers.needed, extends=extends)
 
 
 def _with_register(subject: Subject, folder: Path) -> Subject:

@@ -121,3 +121,15 @@ def test_arguments_are_added_to_the_configured_pytest(clone, project):
     project.gate("run", "--", "test_it.py::test_b", cwd="tests")
     assert '"proof": false' in (result := (project.root / ".gate/latest/result.json").read_text())
     assert "test_b" in result and "test_a" not in result.partition('"tests"')[2]
+
+
+def test_a_failure_with_added_arguments_withdraws_the_proof(guarded, project):
+    test = "import os\ndef test_f(): assert 'B' not in os.environ"
+    guarded.commit({"gate.toml": 'command = "pytest"', "test_it.py": test, ".gitignore": "__pycache__"})
+    assert project.gate("run").result["proof"]
+    for harmless in (["-k", "test_f"], ["-k", "nothing"], ["--typo"]):
+        assert not project.gate("run", "--", *harmless).result["proof"]
+    assert "already proved" in guarded.push().stderr
+    assert project.gate("run", "--", "-k", "test_f", env={"B": "1"}).status == 1
+    assert guarded.stages()["local"]["status"] == "failed"
+    assert guarded.push("main:again", env={"B": "1"}).status == 1
