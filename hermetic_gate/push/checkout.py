@@ -92,6 +92,12 @@ class Copy:
         self.carried += carrier.carried
         return carrier.carried
 
+    def is_only_ignored(self, name: str) -> bool:
+        """Whether this file of the project's root is one that Git ignores, and the commit lacks."""
+        file, tree = self._project.root / name, self._project.tree
+        is_ignored = any(file.is_relative_to(tree / each) for each in self._ignored)
+        return is_ignored and file.exists() and not self.has(file)
+
     def has(self, path: Path) -> bool:
         """`path` is where the work tree would have it."""
         tree = self._project.tree

@@ -78,6 +78,9 @@ def _judge(project: Project, commit: Commit, name: str, without: Collection[str]
         if not without:
             say(f"gate: testing {name}")
             _say_what_is_left_out(job)
+            if subject.has_ignored_register:
+                line = _in_the_project(job, shlex.join(["git", "add", "--force", job.settings.register]))
+                say(f"gate: the hook goes without the register, which Git ignores. To commit it: {line}")
         result, folder = run(subject, advises=False)
     if result.exit_code:
         return Judgement(

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +18,7 @@ from hermetic_gate.project.layers import NeededPath, Personal, load_layers
 from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, other_work_trees
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.personal import keep_out_of_git
-from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT, project_table
+from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT, has_settings, project_table
 from hermetic_gate.push.repository import resolve
 from hermetic_gate.register.entries import QUARANTINED, Entry
 from hermetic_gate.register.store import RegisterFile, load_register
@@ -42,6 +43,7 @@ class Subject(NamedTuple):
     needed: Sequence[NeededPath] = ()
     carried: Sequence[str] = ()  # the ignored paths that a commit's copy was given
     borrowed: Sequence[str] = ()  # the settings files among them
+    has_ignored_register: bool = False  # the work tree has, and the hook goes without
     extends: tuple[str, ...] = ()  # the command to which the job's adds arguments
 
     @property
@@ -75,11 +77,17 @@ def open_subject(project: Project, request: Request) -> Iterator[Subject]:
     with contextlib.ExitStack() as stack:
         copy = Copy(project, tested, stack)
         try:
-            borrowed = copy.borrow([OWN_FILE, PYPROJECT])
+            is_shared = has_settings(copy.root)
+            borrowed = [] if request.as_hook and is_shared else copy.borrow([OWN_FILE, PYPROJECT])
+            if request.as_hook and not is_shared and (table := project_table(copy.root)):
+                raise _not_committed(project.root / table.file.name)
             where = f" in the settings of {tested.id[:12]} (`gate init` writes them; commit them)"
             subject = _read(project, copy.root, request, where)
             settings = subject.job.settings
-            if not os.path.isabs(settings.register):
+            has_ignored_register = False
+            if request.as_hook and is_shared:  # an entry that no teammate has excuses nothing
+                has_ignored_register = copy.is_only_ignored(settings.register)
+            elif not os.path.isabs(settings.register):
                 borrowed += copy.borrow([settings.register])
             subject = _with_register(subject, copy.root)
             checkout = copy.finish(settings, subject.job.project.cwd)._replace(merge_of=merge_of)
@@ -90,7 +98,16 @@ def open_subject(project: Project, request: Request) -> Iterator[Subject]:
             job=subject.job._replace(checkout=checkout, other_trees=checkout.other_trees),
             carried=[path for path in copy.carried if path not in borrowed],
             borrowed=borrowed,
+            has_ignored_register=has_ignored_register,
         )
+
+
+def _not_committed(file: Path) -> UsageError:
+    return UsageError(
+        f"Git ignores {file.name}, so its settings are not the project's. If they are your own, "
+        f"they go in {LOCAL_SETTINGS}. To share them, commit the file:\n"
+        f"  git add --force {shlex.quote(str(file))}"
+    )
 
 
 def _read(project: Project, folder: Path, request: Request, where: str = "") -> Subject:
