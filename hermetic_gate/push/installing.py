@@ -1,6 +1,7 @@
 """Put the hook in place, and take it out again. A hook that is there already keeps running."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -11,24 +12,25 @@ from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.git import git
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.settings_file import has_settings
-from hermetic_gate.push import hook_script
+from hermetic_gate.push import hearing, hook_script
 from hermetic_gate.push.hook_script import Script
 from hermetic_gate.push.places import is_gone
 from hermetic_gate.push.repository import store_of
+from hermetic_gate.reports.console import plain
 
 
 def install(project: Project) -> str:
     hook = _own_hook(project)
     before = hook.with_name("pre-push.before-gate")
-    in_use = _hooks_in_use(project)
     place = project.place
-    flag = "" if place == "." else f" --project={shlex.quote(place)}"
-    if os.path.realpath(in_use) != os.path.realpath(hook.parent):
-        raise UsageError(
-            f"core.hooksPath is set, and its hooks may be shared, so nothing was installed. Add this line to "
-            f'{in_use / "pre-push"}, before anything that reads the input:\n  gate hook pre-push{flag} "$@" || exit'
-        )
+    if os.path.realpath(_hooks_in_use(project)) != os.path.realpath(hook.parent):
+        return _check_hooks_path(project)
     script = _read(hook) if _is_ours(hook) else Script()
+    if line := _ending_line(script):
+        raise UsageError(
+            f"{hook} guards nothing, because this line ends it before gate has its turn:\n  {plain(line)}\n"
+            "Delete it or move it to the end, and install again."
+        )
     if os.path.lexists(hook) and not _is_ours(hook):
         if os.path.lexists(before):
             raise UsageError(
@@ -51,9 +53,68 @@ def install(project: Project) -> str:
     return said
 
 
+def _check_hooks_path(project: Project) -> str:
+    """Its hooks may be shared, so they are only read."""
+    hook = _hook_in_use(project)
+    if _is_in_a_hook_of_the_users(project):
+        return f"{hook} runs gate already"
+    flag = "" if project.place == "." else f" --project={shlex.quote(project.place)}"
+    call, text = f'gate hook pre-push{flag} "$@" || exit', _text(hook)
+    said = "core.hooksPath is set, and its hooks may be shared, so nothing was installed. "
+    if not text:
+        raise UsageError(f"{said}Make {hook} a shell script that can be run, with this line:\n  {call}")
+    if hearing.calls_gate(text):
+        own = hearing.OwnHook(text)
+        if line := own.ending or own.reading:
+            said += f"gate judges nothing there, because `{plain(line)}` comes first. Remove gate's line. "
+    if not os.access(hook, os.X_OK) and hook.parent == _hooks_in_use(project):
+        said += f"Git skips a hook that is not executable: `chmod +x {shlex.quote(str(hook))}`. "
+    raise UsageError(f"{said}Put these lines first in {hook}:\n{hook_script.lines_for_another_hook(call)}")
+
+
+def _is_in_a_hook_of_the_users(project: Project) -> bool:
+    hook = _hook_in_use(project)
+    text, place = _text(hook), shlex.quote(project.place)
+    if _is_ours(hook) or not hearing.calls_gate(text):
+        return False
+    own = hearing.OwnHook(text)
+    is_for_it = f"--project={place} " in text or f"cd {place} &&" in text
+    is_for_it |= project.place == "." and not re.search(r"--project=|cd .* && gate", text)
+    is_run = os.access(_hooks_in_use(project) / "pre-push", os.X_OK)
+    return is_for_it and is_run and not own.ending and not own.reading
+
+
 def is_installed(project: Project) -> bool:
-    """For this project, and with a gate that is still there."""
-    return is_named(project) and os.path.exists(_read(_own_hook(project)).gate)
+    """For this project, with a gate that is still there, and with nothing in its way."""
+    if not is_named(project):
+        return _is_in_a_hook_of_the_users(project)
+    hook = _own_hook(project)
+    script, ahead = _read(hook), hook_script.lines_ahead_of_input(_text(hook))
+    return os.path.exists(script.gate) and not _ending_line(script) and not hearing.commands(ahead)
+
+
+def was_told_of_no_ref(project: Project) -> bool:
+    """For a hook whose input is empty: whether Git surely gave none. Raises UsageError if a line took it."""
+    hook = _hook_in_use(project)
+    text = _text(hook)
+    if _is_ours(hook):
+        try:
+            ahead = hearing.commands(hook_script.lines_ahead_of_input(text))
+        except ValueError:
+            return False
+        line, is_sure = hearing.reading_line(ahead), not ahead
+    elif hearing.calls_gate(text):
+        own = hearing.OwnHook(text)
+        line, is_sure = own.reading, own.surely_hears
+    else:
+        return False
+    if line:
+        enter = f"(cd {shlex.quote(str(project.root))} && gate hook install)"
+        raise UsageError(
+            f"the push is blocked, because this line of {hook} takes the list of refs before gate gets it:\n"
+            f"  {plain(line)}\nTo mend that: {'gate hook install' if project.place == '.' else enter}"
+        )
+    return is_sure
 
 
 def is_named(project: Project) -> bool:
@@ -62,7 +123,7 @@ def is_named(project: Project) -> bool:
     if not _is_ours(hook) or not os.access(hook, os.X_OK):
         return False
     is_run = os.path.realpath(_hooks_in_use(project)) == os.path.realpath(hook.parent)
-    return is_run and project.place in hook_script.places_in(os.fsdecode(hook.read_bytes()))
+    return is_run and project.place in hook_script.places_in(_text(hook))
 
 
 def uninstall(project: Project) -> str:
@@ -100,13 +161,27 @@ def _hooks_in_use(project: Project) -> Path:
     return project.tree / git(project.tree, "rev-parse", "--git-path", "hooks").strip()
 
 
+def _hook_in_use(project: Project) -> Path:
+    """husky keeps stubs in `_`, which run the user's files beside that folder."""
+    folder = _hooks_in_use(project)
+    return (folder.parent if folder.parts[-2:] == (".husky", "_") else folder) / "pre-push"
+
+
+def _text(hook: Path) -> str:
+    return os.fsdecode(hook.read_bytes()) if hook.is_file() else ""
+
+
+def _ending_line(script: Script) -> str | None:
+    return hearing.ending_line(hearing.commands(script.additions.first + script.additions.before_judging))
+
+
 def _is_ours(hook: Path) -> bool:
     return hook.is_file() and hook_script.SIGN.encode() in hook.read_bytes()
 
 
 def _read(hook: Path) -> Script:
     try:
-        return hook_script.read(os.fsdecode(hook.read_bytes()))
+        return hook_script.read(_text(hook))
     except ValueError as line:
         raise UsageError(
             f"{hook} was left as it is, because this line of gate's was changed or removed:\n  {line}\n"

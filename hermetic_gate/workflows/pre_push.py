@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.git import git
 from hermetic_gate.project.layout import Project, find_project
 from hermetic_gate.project.personal import personal_files
 from hermetic_gate.push.proofs import Record, Shelf
@@ -40,9 +41,30 @@ def pre_push(place: str | None = None) -> int:
         project = project.at(place)
         if not project.root.is_relative_to(project.tree):
             raise UsageError(f"--project: {plain(place)} is not a folder of {project.tree}")
-    pushed = _commits(project, pushed_objects(os.fsdecode(sys.stdin.buffer.read()), os.environ))
+    lines = os.fsdecode(sys.stdin.buffer.read())
+    objects = pushed_objects(lines, os.environ)
+    pushed = _commits(project, objects if objects or lines.strip() else _in_place_of_input(project))
     with _entered(project):
         return _judge_all(project, pushed)
+
+
+def _in_place_of_input(project: Project) -> dict[str, list[str]]:
+    """Git gives none if it has nothing to push. But neither does a hook that has kept it from gate."""
+    from hermetic_gate.push.installing import was_told_of_no_ref
+
+    if was_told_of_no_ref(project):
+        return {}
+    has_news = peel(project, ["HEAD"])[0] and git(
+        project.tree, "rev-list", "-1", "HEAD", "--not", "--remotes"
+    )
+    done = "only HEAD is judged" if has_news else "nothing was judged"
+    say(
+        f"gate: the hook was told of no ref, so {done}. If Git has something to push, run gate before "
+        "anything else that reads the hook's input (lefthook needs `use_stdin: true`)."
+    )
+    if not has_news:
+        return {}
+    return {"HEAD": [git(project.tree, "rev-parse", "--symbolic-full-name", "HEAD").strip()]}
 
 
 @contextlib.contextmanager
