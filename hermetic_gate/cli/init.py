@@ -9,8 +9,8 @@ from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import LOCAL_SETTINGS, find_project
 from hermetic_gate.project.settings_file import has_settings
-from hermetic_gate.reports.console import say
-from hermetic_gate.workflows.starting import first_writes, markers_to_declare, set_local
+from hermetic_gate.reports.console import plain, say
+from hermetic_gate.workflows.starting import first_writes, left_to_commit, markers_to_declare, set_local
 
 local_flag = click.option(
     "--local",
@@ -57,6 +57,8 @@ def init(is_local: bool, isolation: str | None) -> None:
             else f"; the hook also needs command = {json.dumps(guess(project.root).command)}"
         )
         say(f"gate: the project has settings already{needed}")
+    for remark in left_to_commit(project, is_local).remarks():
+        say(plain(f"gate: {remark}"))
     if advice := markers_to_declare(project.root):
         say(f"gate: {advice}")
     steps = {"gate setup": "install what the tests need, with the network"} if settings.setup else {}

@@ -6,7 +6,6 @@ Each write replaces one file whole, and what is already so is not asked again. S
 import contextlib
 import datetime
 import functools
-import os
 import shlex
 import sys
 from collections import Counter
@@ -23,7 +22,6 @@ from hermetic_gate.model.values import counted
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import runs
 from hermetic_gate.project.arguments import extended
-from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_layers
 from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, local_settings
@@ -41,7 +39,13 @@ from hermetic_gate.workflows.doctor import why_no_jail
 from hermetic_gate.workflows.guarding import guard
 from hermetic_gate.workflows.run import run_aside
 from hermetic_gate.workflows.silences import black_holes_that_help
-from hermetic_gate.workflows.starting import Write, first_writes, markers_to_declare, set_local
+from hermetic_gate.workflows.starting import (
+    Write,
+    first_writes,
+    left_to_commit,
+    markers_to_declare,
+    set_local,
+)
 from hermetic_gate.workflows.subject import Request, open_subject
 
 _NOTE = "from before gate"
@@ -240,14 +244,15 @@ class Adoption:
             self._advise_on(result, unsound)
         elif has_failed or is_open:
             say("\ngate: what is not covered above will block a push")
-        changed = self._changed_files()
-        if changed:
-            files = shlex.join(changed)
-            say(f"\nCommit what gate has written:\n  git add {files} && git commit -m 'Adopt gate' {files}")
+        written = left_to_commit(self._project, self._is_local)
+        for remark in written.remarks():
+            say(plain(f"gate: {remark}"))
+        if written.paths:
+            say(f"\nCommit what gate has written:\n  {written.line('Adopt gate')}")
         if is_guarded and not (has_failed or is_open):
             say(
                 "Then push as usual: the hook guards it."
-                if changed
+                if written.paths
                 else "\nPush as usual: the hook guards it."
             )
         return EXIT_FAILED if has_failed else EXIT_UNCONFIRMED if is_open or not is_guarded else 0
@@ -264,16 +269,6 @@ class Adoption:
         words = ["gate", "register", "quarantine", *unsound, "--note", "failed before gate"]
         if len(unsound) <= _MOST_LISTED and self._settings.register == _plain_register(self._project):
             say(f"To push before they are mended:\n  {shlex.join(words)}")
-
-    def _changed_files(self) -> list[str]:
-        shared = None if self._is_local else project_table(self._project.root)
-        if shared is None:
-            return []
-        files = [shared.file, RegisterFile(self._project.root, self._settings.register).path]
-        status = functools.partial(
-            git_paths, self._project.root, "status", "-z", "--untracked-files=all", "--"
-        )
-        return [os.path.relpath(file) for file in files if status(str(file))]
 
 
 def _plain_register(project: Project) -> str:

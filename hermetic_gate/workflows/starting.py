@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.model.settings import REGISTER
 from hermetic_gate.project import writing
+from hermetic_gate.project.committing import Uncommitted, uncommitted
 from hermetic_gate.project.files import decode, replace_file
 from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_layers
@@ -64,6 +66,15 @@ def set_local(project: Project, values: dict[str, object]) -> None:
         _write_local(project, writing.local_text(None))
     keep_out_of_git(project)
     writing.change_settings(file, values)
+
+
+def left_to_commit(project: Project, is_local: bool) -> Uncommitted:
+    """Of the team's settings and register."""
+    shared = project_table(project.root)
+    if is_local or shared is None or not project.git_paths:
+        return uncommitted(project, [])
+    register = RegisterFile(project.root, shared.keys.get("register", REGISTER))
+    return uncommitted(project, [shared.file, register.path])
 
 
 def markers_to_declare(root: Path) -> str | None:
