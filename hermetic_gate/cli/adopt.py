@@ -8,9 +8,9 @@ from hermetic_gate.cli.init import local_flag
 from hermetic_gate.cli.options import TAKES_A_COMMAND
 from hermetic_gate.model import rules
 from hermetic_gate.model.errors import UsageError
-from hermetic_gate.project.layout import find_project
 from hermetic_gate.reports.console import plain, say, write_all
 from hermetic_gate.workflows.adopt import Adoption
+from hermetic_gate.workflows.starting import project_to_start
 from hermetic_gate.workflows.trials import Stopped
 
 
@@ -35,8 +35,9 @@ def adopt(is_local: bool, yes: bool, grants: tuple[str, ...], command: tuple[str
         asked_for = list(map(rules.grant, grants))
     except ValueError as error:
         raise UsageError(f"--allow-egress: {error}") from None
+    project = project_to_start(["gate", "adopt", *(["--local"] if is_local else [])])
     try:
-        return Adoption(find_project(), is_local, _agree if yes else _ask).carry_out(command, asked_for)
+        return Adoption(project, is_local, _agree if yes else _ask).carry_out(command, asked_for)
     except Stopped as stop:
         return 128 + stop.number
 

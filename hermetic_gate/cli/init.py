@@ -7,10 +7,16 @@ import click
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_settings
-from hermetic_gate.project.layout import LOCAL_SETTINGS, find_project
+from hermetic_gate.project.layout import LOCAL_SETTINGS
 from hermetic_gate.project.settings_file import has_settings
 from hermetic_gate.reports.console import plain, say
-from hermetic_gate.workflows.starting import first_writes, left_to_commit, markers_to_declare, set_local
+from hermetic_gate.workflows.starting import (
+    first_writes,
+    left_to_commit,
+    markers_to_declare,
+    project_to_start,
+    set_local,
+)
 
 local_flag = click.option(
     "--local",
@@ -40,7 +46,7 @@ def init(is_local: bool, isolation: str | None) -> None:
         raise UsageError(
             f"--isolation is a choice for one machine: gate init --local --isolation {isolation}"
         )
-    project = find_project()
+    project = project_to_start(["gate", "init", *(["--local"] if is_local else [])])
     had_settings = has_settings(project.root)
     for write in first_writes(project, is_local):
         write.do()

@@ -62,6 +62,18 @@ def find_project() -> Project:
     return Project(cwd, root, root, ())
 
 
+def part_around(project: Project) -> Project | None:
+    """The nearest folder below the root that has the files of a project, though no settings."""
+    below = [each for each in (project.cwd, *project.cwd.parents) if project.root in each.parents]
+    # A Makefile is also found in a folder of tests or docs, so it counts only where the root has no sign.
+    weak = ("Makefile", "CMakeLists.txt", "requirements.txt")
+    signs: tuple[str, ...] = (*_MARKERS, "pom.xml")
+    if not any(os.path.isfile(project.root / name) for name in (*signs, *weak)):
+        signs += weak
+    marked = (folder for folder in below if any(os.path.isfile(folder / name) for name in signs))
+    return next((project._replace(root=folder) for folder in marked), None)
+
+
 def local_settings(root: Path, tree: Path) -> Path:
     """Where the local file is, or would go. A linked work tree without one has that of the main checkout."""
     own = root / LOCAL_SETTINGS

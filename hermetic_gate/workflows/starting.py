@@ -14,12 +14,13 @@ from hermetic_gate.project.committing import Uncommitted, uncommitted
 from hermetic_gate.project.files import decode, replace_file
 from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_layers
-from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, local_settings
+from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, find_project, local_settings, part_around
 from hermetic_gate.project.personal import LOCAL_REGISTER, keep_out_of_git
-from hermetic_gate.project.settings_file import PYPROJECT, has_settings, project_table
+from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT, has_settings, project_table
 from hermetic_gate.project.sources import source_files
 from hermetic_gate.register.editing import HEADER
 from hermetic_gate.register.store import RegisterFile
+from hermetic_gate.reports.console import plain, say
 
 _OWN_MARKER = r"\bmark\.(gate_(?:egress|tolerate|timeout|requires))\b"
 _PYTEST_SETTINGS = (PYPROJECT, "pytest.ini", "pytest.toml", "tox.ini", "setup.cfg")
@@ -28,6 +29,28 @@ _PYTEST_SETTINGS = (PYPROJECT, "pytest.ini", "pytest.toml", "tox.ini", "setup.cf
 class Write(NamedTuple):
     what: str  # follows "write" and "wrote"
     do: Callable[[], None]
+
+
+def project_to_start(again: Sequence[str]) -> Project:
+    """The one that the user stands in, which may be a part of the repository. `again` is the command."""
+    project = find_project()
+    part = part_around(project)
+    is_started = has_settings(project.root) or os.path.lexists(local_settings(project.root, project.tree))
+    if part and not is_started:
+        whole = f"(cd {shlex.quote(str(project.root))} && {shlex.join(again)})"
+        say(plain(f"gate: the project is {part.root}. For the whole repository instead: {whole}"))
+        return part
+    if part:
+        file = LOCAL_SETTINGS if "--local" in again else OWN_FILE
+        own = f"(cd {shlex.quote(str(part.root))} && touch {file} && {shlex.join(again)})"
+        say(
+            plain(
+                f"gate: the project is {project.root}, which has settings. To give this part its own: {own}"
+            )
+        )
+    elif project.root != project.cwd:
+        say(plain(f"gate: the project is {project.root}"))
+    return project
 
 
 def first_writes(project: Project, is_local: bool, command: Sequence[str] = ()) -> Iterator[Write]:

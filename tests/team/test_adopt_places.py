@@ -38,3 +38,24 @@ def test_the_commit_line_has_what_links_lead_to(bare, project):
     paste(project, adopted)
     assert bare.sh("git status --porcelain") == ""
     assert judged(bare.push()) == ["good"]
+
+
+def test_in_a_subfolders_project_only_that_is_adopted(bare, project):
+    bare.sh("mkdir -p api/tests; git mv check.sh state api")
+    bare.commit({"pyproject.toml": "", "api/pyproject.toml": "", "api/tests/data": ""})
+    adopted = project.gate(*ADOPT, cwd="api/tests")
+    assert (adopted.status, f"the project is {project.root}/api" in adopted.stderr) == (0, True)
+    bare.sh(printed(adopted)[-1], cwd="api/tests")
+    assert bare.sh("git show --format= --name-only").split() == [
+        "api/flake_register.yaml",
+        "api/pyproject.toml",
+    ]
+    assert judged(bare.push()) == ["good"]
+
+
+def test_under_a_project_that_has_settings_init_says_how_to_start_another(clone, project):
+    clone.commit({"api/go.mod": ""})
+    (line,) = (each for each in printed(project.gate("init", cwd="api")) if "touch" in each)
+    assert not (project.root / "api/flake_register.yaml").exists()
+    clone.sh(line, cwd="api")
+    assert (project.root / "api/flake_register.yaml").exists()
