@@ -11,10 +11,13 @@ from hermetic_gate.model import values
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.home import home_file
 from hermetic_gate.model.settings import OPTIONS, Option, Settings
-from hermetic_gate.project.layers import load_settings
-from hermetic_gate.project.layout import Project, find_project
-from hermetic_gate.project.settings_file import checked_layer, locator
+from hermetic_gate.model.verdict import Result, judge
+from hermetic_gate.project.layers import load_layers
+from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, find_project
+from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.project.settings_file import checked_layer, locator, project_table
 from hermetic_gate.register.store import RegisterFile
+from hermetic_gate.reports.console import plain, say
 
 if TYPE_CHECKING:
     from hermetic_gate.workflows.subject import Subject
@@ -96,9 +99,34 @@ def subject_of(flags: Mapping[str, Any], command: Sequence[str]) -> "AbstractCon
     return open_subject(project, request)
 
 
-def register_here() -> RegisterFile:
+def registers_here() -> tuple[RegisterFile, RegisterFile]:
+    """That of a plain run, and that of the hook. A personal file can make them differ."""
     project = find_project()
-    return RegisterFile(project.root, load_settings(project).register)
+    layers = load_layers(project, project_table(project.root))
+    return (
+        RegisterFile(project.root, layers.settings.register),
+        RegisterFile(project.root, layers.configured.register),
+    )
+
+
+def register_here() -> RegisterFile:
+    own, of_the_hook = registers_here()
+    if own.path != of_the_hook.path:
+        say(
+            plain(
+                f"gate: this is your own {own.path.name}, and the hook goes by {of_the_hook.setting}. "
+                f"For a `register` in {LOCAL_SETTINGS}, `gate adopt` offers to drop it."
+            )
+        )
+    return own
+
+
+def run_and_its_register(run: str | None) -> tuple[Result, RegisterFile]:
+    """A run of the hook or of CI went by the project's register, whatever a personal file says."""
+    own, of_the_hook = registers_here()
+    result = judge(load_run(find_run(own.root, run)))
+    is_own = result.run.settings.get("register") == own.setting
+    return result, own if is_own else of_the_hook
 
 
 def flag_of(field: str) -> str:

@@ -11,14 +11,14 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from hermetic_gate.cli.options import not_empty, register_here
+from hermetic_gate.cli.options import not_empty, register_here, registers_here, run_and_its_register
 from hermetic_gate.cli.recheck import recheck
 from hermetic_gate.cli.register_merge import merge
 from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project.layout import find_project
-from hermetic_gate.project.runs import find_run, load_run
+from hermetic_gate.project.runs import load_run
 from hermetic_gate.register import accepting
 from hermetic_gate.register.checking import remarks
 from hermetic_gate.register.dates import read_deadline
@@ -150,8 +150,8 @@ def update(run: str | None) -> None:
     Example:
       gate register update downloaded-results/
     """
-    file = register_here()
-    changed = record(file, [judge(load_run(find_run(file.root, run)))], is_asked_for=True).changed
+    result, file = run_and_its_register(run)
+    changed = record(file, [result], is_asked_for=True).changed
     said = describe(file, changed) if changed else f"the run has no news for {file.path.name}"
     say(f"gate: {plain(said)}")
 
@@ -247,12 +247,25 @@ def renew(chosen: tuple[str, ...], note: str, until: str) -> None:
       gate register renew tests/test_lock.py::test_race --recheck 14d
     """
     day, today = _deadline(until), datetime.date.today()
-    _change(register_here(), lambda entries: renewed(entries, _parsed(chosen), note, day, today))
+
+    def change(entries: list[Entry]) -> list[Entry]:
+        return renewed(entries, _parsed(chosen), note, day, today)
+
+    def has_any(file: RegisterFile) -> bool:
+        with contextlib.suppress(UsageError):
+            entries = load_register(file)
+            return change(entries) != entries
+        return False
+
+    # The hook's advice is for the project's register, and a plain run's for the personal one.
+    own, of_the_hook = registers_here()
+    files = list(filter(has_any, (own, of_the_hook))) if own.path != of_the_hook.path else []
+    for file in files or [own]:
+        _change(file, change)
 
 
 def _accept_run(run: str, decision: Decision, chosen: Sequence[str], fits: Callable[[Entry], bool]) -> None:
-    file = register_here()
-    result = judge(load_run(find_run(file.root, run)))
+    result, file = run_and_its_register(run)
     gaps = accepting.picked(result, chosen) if chosen else accepting.acceptable(result)
     gaps = [gap for gap in gaps if fits(Entry(gap.id, gap.cause, gap.reason))]
     taken = set(gaps)

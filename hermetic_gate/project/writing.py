@@ -63,6 +63,22 @@ def local_text(settings: str | None) -> bytes:
     return (_LOCAL_HEADING + own).encode()
 
 
+def comment_out(file: Path, keys: Sequence[str]) -> None:
+    """In a file that is all gate's, and known to be valid. The values stay readable, at its end."""
+    content = file.read_bytes()
+    document = tomlkit.parse(decode(content).replace("\r\n", "\n"))
+    spelled = [_as_spelled(document, key) for key in keys]
+    dropped = tomlkit.dumps({key: document.unwrap()[key] for key in spelled})
+    for key in spelled:
+        del document[key]
+    comments = "".join(f"# {line}\n" for line in dropped.split("\n") if line)
+    _store(
+        file,
+        f"{tomlkit.dumps(document).rstrip()}\n\n# Dropped for the project's own settings:\n{comments}",
+        content,
+    )
+
+
 def change_settings(
     file: Path, values: Mapping[str, Any] = {}, more: Mapping[str, Sequence[Any]] = {}
 ) -> None:
@@ -75,7 +91,12 @@ def change_settings(
         table[_as_spelled(table, key)] = value
     for key, items in more.items():
         _extend(table, _as_spelled(table, key), items)
-    text = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in decode(content) else "\n")
+    _store(file, tomlkit.dumps(document), content)
+
+
+def _store(file: Path, text: str, content: bytes) -> None:
+    """With the line endings and the encoding of the old `content`."""
+    text = text.replace("\n", "\r\n" if "\r\n" in decode(content) else "\n")
     tomllib.loads(text)  # never write what cannot be read back
     replace_file(file, text.encode(json.detect_encoding(content)))
 

@@ -26,7 +26,7 @@ from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_layers
 from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, local_settings
 from hermetic_gate.project.settings_file import project_table
-from hermetic_gate.project.writing import change_settings
+from hermetic_gate.project.writing import change_settings, comment_out
 from hermetic_gate.push import installing
 from hermetic_gate.push.repository import store_of
 from hermetic_gate.push.unlisted import unlisted_but_needed
@@ -45,6 +45,7 @@ from hermetic_gate.workflows.starting import (
     left_to_commit,
     markers_to_declare,
     set_local,
+    stale_keys,
 )
 from hermetic_gate.workflows.subject import Request, open_subject
 
@@ -115,6 +116,7 @@ class Adoption:
         command = list(extended(project, usual, words) or words or usual)
         if not all(map(self._write, first_writes(project, self._is_local, command))):
             return False
+        self._offer_to_drop()
         if list(self._settings.command) != command:
             what = f"the command `{shlex.join(command)}`"
             if not self._change(what, lambda file: change_settings(file, {"command": command})):
@@ -131,6 +133,15 @@ class Adoption:
             what = f'isolation = "{weaker}" to {LOCAL_SETTINGS}, which accepts what that cannot guarantee'
             self._write(Write(what, lambda: set_local(project, {"isolation": weaker})))
         return True
+
+    def _offer_to_drop(self) -> None:
+        stale = stale_keys(self._project)
+        if not stale.keys:
+            return
+        _show(f"These keys of {LOCAL_SETTINGS} make your runs differ from the team's:", stale.keys)
+        if self._ask("Turn them into comments?", stale.is_left_over):
+            comment_out(local_settings(self._project.root, self._project.tree), stale.keys)
+            say(f"gate: they are now comments, at the end of {LOCAL_SETTINGS}")
 
     def _run(self) -> _Run:
         with open_subject(self._project, Request(as_hook=True)) as subject, contextlib.ExitStack() as stack:

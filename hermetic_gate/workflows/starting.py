@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,10 +14,10 @@ from hermetic_gate.project import writing
 from hermetic_gate.project.committing import Uncommitted, uncommitted
 from hermetic_gate.project.files import decode, replace_file
 from hermetic_gate.project.guessing import guess
-from hermetic_gate.project.layers import load_layers
+from hermetic_gate.project.layers import FITS_A_MACHINE, load_layers
 from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, find_project, local_settings, part_around
 from hermetic_gate.project.personal import LOCAL_REGISTER, keep_out_of_git
-from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT, has_settings, project_table
+from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT, has_settings, own_table, project_table
 from hermetic_gate.project.sources import source_files
 from hermetic_gate.register.editing import HEADER
 from hermetic_gate.register.store import RegisterFile
@@ -89,6 +90,27 @@ def set_local(project: Project, values: dict[str, object]) -> None:
         _write_local(project, writing.local_text(None))
     keep_out_of_git(project)
     writing.change_settings(file, values)
+
+
+class Stale(NamedTuple):
+    keys: list[str]
+    is_left_over: bool  # from `--local`, and so no choice of the user's
+
+
+def stale_keys(project: Project) -> Stale:
+    """Those of the local file that stand in the way of the project's settings."""
+    shared = project_table(project.root)
+    personal = load_layers(project, shared).personal
+    file = next((file for file in personal.files if file.is_local), None)
+    if shared is None or file is None:
+        return Stale([], False)
+    values = {key.replace("_", "-"): value for key, value in own_table(file.path, file.content).keys.items()}
+    stale = {key for key in values if key not in FITS_A_MACHINE}
+    is_left_over = values.get("register") == LOCAL_REGISTER and "command" in values
+    if is_left_over:  # these would beat the team's values, in the hook too
+        first = tomllib.loads(writing.first_settings(project.root, guess(project.root)))
+        stale |= {key for key in values if first.get(key) == values[key]}
+    return Stale([key for key in values if key in stale], is_left_over)
 
 
 def left_to_commit(project: Project, is_local: bool) -> Uncommitted:

@@ -1,5 +1,7 @@
 """`gate adopt` among ignore rules, links, subfolders and earlier adoptions."""
 
+import tomllib
+
 import pytest
 from harness import as_user
 from harness.advice import paste, printed
@@ -59,3 +61,43 @@ def test_under_a_project_that_has_settings_init_says_how_to_start_another(clone,
     assert not (project.root / "api/flake_register.yaml").exists()
     clone.sh(line, cwd="api")
     assert (project.root / "api/flake_register.yaml").exists()
+
+
+LAPSED = (
+    "entries:\n- {verification: a.py, cause: skipped, disposition: accepted, note: n, recheck: 2001-01-01}"
+)
+
+
+@pytest.fixture
+def overtaken(bare, project):
+    """Adopted with --local, and then by the team."""
+    bare.commit({"test_it.py": "def test_it(): pass", ".gitignore": "__pycache__"})
+    assert project.gate("adopt", "--local", "--yes").status == 0
+    skips = "import pytest\ndef test_it(): pytest.skip('no hg')"
+    bare.commit({"gate.toml": 'command = "pytest -q"\ntest-timeout = "20m"', "test_it.py": skips})
+    return bare
+
+
+@pytest.mark.parametrize("register", ["", LAPSED], ids=["gap", "lapse"])
+def test_the_hooks_advice_changes_the_register_that_the_hook_goes_by(overtaken, project, register):
+    if register:
+        overtaken.commit({"flake_register.yaml": register, "test_it.py": "def test_it(): pass"})
+    blocked = overtaken.push()
+    assert blocked.status == 1
+    paste(project, blocked)
+    overtaken.commit({})
+    assert overtaken.push().status == 0
+
+
+def test_adopt_offers_to_drop_what_a_local_adoption_left(overtaken, project):
+    local = project.root / "gate.local.toml"
+    local.write_text(f'{local.read_text()}slow-after = "7s"\n')
+    assert "`gate adopt` offers" in project.gate("register", "list").stderr
+    assert project.gate("adopt", "--yes").status == 0
+    assert tomllib.loads(local.read_text()) == {"slow-after": "7s"}
+    assert '# command = ["pytest"]' in local.read_text()
+    overtaken.commit({})
+    assert project.gate("run").result["proof"] is True
+
+    local.write_text("retries = 2\n")  # the user's own choice
+    assert (project.gate("adopt", "--yes").status, local.read_text()) == (0, "retries = 2\n")
