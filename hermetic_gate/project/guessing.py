@@ -1,6 +1,7 @@
 """Guess a project's test command, its provisioning steps and the ignored paths that its tests need."""
 
 import contextlib
+import os
 import re
 import shlex
 import shutil
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hermetic_gate.project.environments import has_own
+from hermetic_gate.project.environments import NAMES, has_own
 from hermetic_gate.project.files import decode
 
 _OF_PYTHON = (
@@ -69,6 +70,16 @@ def guess(root: Path) -> Guess:
         return found[0]
     junit_from = next((each.junit_from for each in found if each.junit_from), "")
     return Guess(["make", targets[0]], [line for each in found for line in each.setup], junit_from)
+
+
+def pytest_command(root: Path) -> list[str] | None:
+    """How to start pytest, if the project has Python. A whole command does not get the project's PATH."""
+    if not _has(root, *_OF_PYTHON):
+        return None
+    own = next((root / name / "bin/pytest" for name in NAMES if _has(root, f"{name}/bin/pytest")), None)
+    if own and shutil.which("pytest") != str(own):
+        return [os.path.relpath(own)]
+    return _of_python(root).command
 
 
 def _of_each_language(root: Path) -> Iterator[Guess]:

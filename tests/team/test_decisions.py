@@ -7,7 +7,7 @@ import pytest
 from harness.ledgers import a_round, judged, ledger_of, pytest_session
 
 from hermetic_gate.model import adopting, covering, events, refs
-from hermetic_gate.model.errors import UsageError
+from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.project.arguments import extended
 from hermetic_gate.project.guessing import guess
 from hermetic_gate.project.layers import load_layers
@@ -176,7 +176,8 @@ def test_the_last_pattern_that_matches_a_ref_decides(patterns, judged_refs):
         ("pytest", "sh tests/test_a.py", None),
         ("pytest", "./test_script.py", None),
         ("pytest", "scripts/check", None),
-        ("make pytest", "-k name", None),
+        ("make pytest", "test -f a", None),
+        ("make pytest", "./test_script.py", None),
     ],
 )
 def test_arguments_are_told_from_a_command(root, configured, words, command):
@@ -184,6 +185,24 @@ def test_arguments_are_told_from_a_command(root, configured, words, command):
     (root / "test_script.py").chmod(0o755)
     found = extended(Project(root, root, root, ()), configured.split(), words.split())
     assert found == (command and tuple(command.split()))
+
+
+@pytest.mark.parametrize(
+    ("configured", "files", "words", "remedy"),
+    [
+        ("make pytest", "tests/test_a.py", "-k name", "gate run -- pytest -k name"),
+        ("sh check.sh", "tests/test_a.py", "tests/test_a.py", "gate run -- pytest tests/test_a.py"),
+        ("", "test_a.py .venv/bin/pytest", "a::b", "gate run -- .venv/bin/pytest a::b"),
+        ("go test ./...", "go.mod", "-run Name", "gate run -- go test ./... -run Name"),
+        ("npm test", "package.json", "-t name", "gate run -- npm test -- -t name"),
+        ("make check", "Makefile", "-k name", "the runner's whole command."),
+    ],
+)
+def test_arguments_for_another_command_are_refused_with_what_to_type(root, configured, files, words, remedy):
+    fill(root, dict.fromkeys(files.split(), ""))
+    with pytest.raises(Refusal) as refused:
+        extended(Project(root, root, root, ()), configured.split(), words.split())
+    assert refused.value.remedy.endswith(remedy)
 
 
 def test_a_path_is_from_where_it_was_typed(root):

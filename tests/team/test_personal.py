@@ -133,3 +133,10 @@ def test_a_failure_with_added_arguments_withdraws_the_proof(guarded, project):
     assert project.gate("run", "--", "-k", "test_f", env={"B": "1"}).status == 1
     assert guarded.stages()["local"]["status"] == "failed"
     assert guarded.push("main:again", env={"B": "1"}).status == 1
+
+
+def test_arguments_for_a_shell_script_are_refused_with_a_line_that_works(clone, project):
+    clone.commit({"test_it.py": "def test_a(): pass\ndef test_b(): pass"})
+    refused = project.gate("run", "--", "-k", "test_a")
+    assert (refused.status, "here it is `sh check.sh`" in refused.stderr) == (127, True)
+    assert [list(run.outcomes) for run in paste(project, refused)] == [["test_it.py::test_a"]]
