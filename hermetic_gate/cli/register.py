@@ -326,9 +326,12 @@ def _filter(
 
 def _parsed(chosen: Sequence[str]) -> list[str]:
     try:
-        return list(map(selectors.parse, chosen))
+        parsed = list(map(selectors.parse, chosen))
     except ValueError as error:
         raise UsageError(str(error)) from None
+    if marker := next(filter(selectors.is_marker, parsed), None):
+        raise selectors.markers_unknown(marker)
+    return parsed
 
 
 def _latest(root: Path, chosen: Sequence[str]) -> Result | None:

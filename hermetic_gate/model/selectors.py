@@ -37,9 +37,11 @@ def is_marker(selector: str) -> bool:
 
 
 def markers_unknown(selector: str) -> UsageError:
+    name = selector.removeprefix(MARKER)
+    listing = "" if "*" in name else f". `pytest --collect-only -q -m {name}` lists them"
     return UsageError(
-        f"{selector}: the register and stored runs do not know a test's markers; "
-        "name the tests, their file or their folder instead"
+        f"{selector} cannot be used here: the register and stored runs do not know a test's markers. "
+        f"Name the tests, their file or their folder instead{listing}"
     )
 
 

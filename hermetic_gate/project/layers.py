@@ -4,6 +4,7 @@ A personal key that fits gate to a machine holds everywhere. Any other changes w
 judged, so where the project has settings it is no part of those that a proof is of.
 """
 
+import contextlib
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -13,8 +14,8 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.steering import sift
 from hermetic_gate.model.values import PathValue
-from hermetic_gate.project.layout import Project
-from hermetic_gate.project.personal import PersonalFile, personal_files
+from hermetic_gate.project.layout import Project, local_settings
+from hermetic_gate.project.personal import PersonalFile, keep_out_of_git, personal_files
 from hermetic_gate.project.settings_file import Table, checked_layer, locator, own_table, project_table
 
 FITS_A_MACHINE = frozenset(
@@ -60,6 +61,9 @@ def load_layers(project: Project, shared: Table | None, without: Collection[str]
 
     `without` names personal variables that `configured` is not to have. Raises UsageError.
     """
+    if os.path.lexists(local_settings(project.root, project.tree)):
+        with contextlib.suppress(OSError):
+            keep_out_of_git(project)  # even if it cannot be read
     files = personal_files(project)
     layers = [_personal_layer(file) for file in files]
     if shared:

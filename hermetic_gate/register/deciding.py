@@ -128,7 +128,7 @@ def renewed(
 def _from_run(selector: str, decision: Decision, latest: Result | None) -> list[Entry]:
     if latest is None:
         is_test = decision.disposition == QUARANTINED and "::" in selector
-        return [Entry(storable(selector), "flaky")] if is_test else []
+        return [Entry(storable(selector), "failed", "quarantined before any run here")] if is_test else []
     if decision.disposition == QUARANTINED:
         tests = [test for test in latest.tests if selectors.picks(selector, test.id)]
         meant = [test for test in tests if test.outcome in FAILING] or tests

@@ -250,11 +250,14 @@ class Adoption:
         has_gaps = any(not gap.accepted and gap.key not in coverable for gap in result.unconfirmed)
         is_open = has_gaps or not gaps_covered or not paths_listed
         is_guarded = installing.is_installed(self._project)
+        blocks = "will block a push" if is_guarded else "would block a push, but the hook is not installed"
         if unsound:
-            _show("gate covers no failure or flake by itself. These will block a push:", unsound)
+            _show(f"gate covers no failure or flake by itself. These {blocks}:", unsound)
             self._advise_on(result, unsound)
         elif has_failed or is_open:
-            say("\ngate: what is not covered above will block a push")
+            say(f"\ngate: what is not covered above {blocks}")
+        elif not is_guarded:
+            say("\ngate: the hook is not installed, so no push is guarded")
         written = left_to_commit(self._project, self._is_local)
         for remark in written.remarks():
             say(plain(f"gate: {remark}"))

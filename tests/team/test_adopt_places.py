@@ -101,3 +101,29 @@ def test_adopt_offers_to_drop_what_a_local_adoption_left(overtaken, project):
 
     local.write_text("retries = 2\n")  # the user's own choice
     assert (project.gate("adopt", "--yes").status, local.read_text()) == (0, "retries = 2\n")
+
+
+def test_without_a_hook_nothing_is_said_to_block(clone, project):
+    clone.commit(
+        {
+            "gate.toml": 'command = "pytest"',
+            "flake_register.yaml": "",
+            "test_it.py": "def test_it(): assert 0",
+        }
+    )
+    declined = project.gate("adopt", stdin="n\n")
+    assert "would block a push, but the hook is not installed" in declined.stderr
+    assert "will block a push" in project.gate("adopt", "--yes").stderr
+
+
+def test_a_bad_local_file_is_kept_out_of_git_too(clone, project):
+    project.write("gate.local.toml", "isolation = tracer")
+    assert (project.gate("run").status, clone.sh("git status --porcelain")) == (2, "")
+
+
+def test_quarantine_before_any_run_claims_no_flake_and_takes_no_marker(clone, project):
+    refused = project.gate("register", "quarantine", "marker:slow", "--note", "n")
+    assert (refused.status, "`pytest --collect-only -q -m slow`" in refused.stderr) == (2, True)
+    clone.sh("gate register quarantine test_it.py::test_it --note n")
+    assert "test_it  failed: quarantined before any run" in clone.sh("gate register list")
+    assert project.pytest("def test_it(): assert 0").status == 0
