@@ -1,6 +1,7 @@
 """Accept, quarantine and resolve entries."""
 
 import datetime
+import shlex
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -164,7 +165,8 @@ def _why_not(
     if picked and not any(map(decision.applies_to, picked)):
         entry = picked[0]
         other = "accept" if decision.disposition == QUARANTINED else "quarantine"
-        advice = f"to {other} it: gate register {other} --note '…' {as_arguments([entry.verification])}"
+        note = shlex.quote(decision.note)
+        advice = f"to {other} it: gate register {other} --note {note} {as_arguments([entry.verification])}"
         if entry.verification == RUN or entry.cause == "not-run":
             advice = "run the tests"
         return f"{entry.verification} ({entry.cause}) cannot be {decision.disposition}; {advice}"

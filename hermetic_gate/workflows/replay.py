@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from hermetic_gate.project.sources import source_files
 from hermetic_gate.push import proofs, rules
 from hermetic_gate.push.family import family_of
 from hermetic_gate.register import store
+from hermetic_gate.reports.console import plain
 from hermetic_gate.workflows.restoring import is_colour, restore
 from hermetic_gate.workflows.run import Finished, run_aside
 from hermetic_gate.workflows.subject import job_for
@@ -140,7 +142,8 @@ class Replay:
             return tuple(given) or self._configured.command
         if not recorded or any(MASK in word for word in recorded):
             raise UsageError(
-                "a credential in the run's command was masked; give it again: gate replay RUN -- COMMAND"
+                "a credential in the run's command was masked. Add `--` and the command to what you typed, "
+                f"with the real value in place of {MASK}. It was stored as {plain(shlex.join(recorded))}"
             )
         return tuple(map(self._moved, recorded))
 

@@ -111,3 +111,11 @@ def test_credentials_in_the_command_are_masked_in_the_results(project, arguments
 def test_the_suites_warning_filter_does_not_reach_gate_itself(project):
     run = project.shell("echo $PYTHONWARNINGS; false", "--retries", "1", env={"PYTHONWARNINGS": "error"})
     assert (run.status, run.stdout, "Warning" in run.stderr) == (1, "error\nerror\n", False)
+
+
+def test_a_replay_says_how_to_give_a_masked_credential_again(project):
+    command = ["true", "--password", "hunter2-hunter2"]
+    project.gate("run", "--", *command)
+    refused = project.gate("replay", "latest")
+    assert (refused.status, "It was stored as true --password '***'" in refused.stderr) == (2, True)
+    assert project.gate("replay", "latest", "--", *command).status == 0

@@ -297,3 +297,12 @@ def test_a_run_without_tests_says_so(show):
     assert page.text_content("h1") == "passed"
     assert "timeline" not in sections_of(page)
     assert "no per-test results" in page.inner_text("#tests")
+
+
+@as_user
+@pytest.mark.parametrize("flags", [[], ["--results", "out"]], ids=["by-id", "elsewhere"])
+def test_the_line_that_accepts_the_gaps_works_when_pasted(project, visit, flags):
+    assert project.pytest("import pytest\ndef test_it(): pytest.skip('no hg')", *flags).status == 3
+    page = visit((project.root / ("out" if flags else ".gate/latest") / "report.html").resolve())
+    project.check("sh", "-c", page.locator("#unconfirmed .foot code").inner_text())
+    assert project.gate("run", "--", "pytest").status == 0

@@ -14,6 +14,7 @@ from hermetic_gate.model.outcomes import OUTCOMES, Attempt
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 from hermetic_gate.reports.console import plain
+from hermetic_gate.reports.next_steps import accept_gaps
 
 _TICKS = 10_000  # in a second: the precision of the events
 _LINE, _BLOCK = 1000, 20_000  # characters
@@ -64,6 +65,8 @@ def describe(result: Result) -> dict[str, Any]:
         "findings": [_finding(finding, numbers) for finding in result.findings],
         "hangs": [_hang(hang, at, numbers) for hang, at in ledger.hangs],
         "gaps": [_gap(gap, numbers, texts) for gap in result.unconfirmed],
+        # Only under .gate/runs is a run known by its id.
+        "accept": accept_gaps(result, None if result.run.settings.get("results") else _line(result.run.id)),
         "processes": [
             (
                 texts.line(seen.owner),

@@ -45,9 +45,9 @@ function showList(section, items, draw, ifEmpty) {
 function showGaps() {
   const gaps = run.gaps.toSorted((one, other) => one.accepted - other.accepted);
   showList(find("#unconfirmed"), gaps, gapRow, "Nothing is unconfirmed.");
-  if (gaps.some((gap) => gap.kind && !gap.accepted)) {
-    const command = make("code", "", "gate register accept SELECTOR --note TEXT");
-    find("#unconfirmed").append(make("p", "foot", "Mend the skips, or accept them:", command));
+  if (run.accept) {
+    const command = make("code", "", run.accept);
+    find("#unconfirmed").append(make("p", "foot", "Mend them, or accept them where the tests ran:", command));
   }
 }
 

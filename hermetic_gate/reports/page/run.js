@@ -31,6 +31,7 @@ function readRun(data) {
     outcomes,
     seconds: data.seconds,
     facts: data.facts,
+    accept: data.accept,
     failures: data.failures.map((number) => tests[number]),
     notes: data.notes.map(([label, text, number]) => ({ label, text, test: tests[number] })),
     findings: data.findings.map((finding) => ({ ...finding, test: tests[finding.test] })),
