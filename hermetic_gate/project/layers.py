@@ -6,7 +6,7 @@ judged, so where the project has settings it is no part of those that a proof is
 
 import contextlib
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from hermetic_gate.model.values import PathValue
 from hermetic_gate.project.layout import Project, local_settings
 from hermetic_gate.project.personal import PersonalFile, keep_out_of_git, personal_files
 from hermetic_gate.project.settings_file import Table, checked_layer, locator, own_table, project_table
+from hermetic_gate.project.tree_under_test import TreeUnderTest
 
 FITS_A_MACHINE = frozenset(
     {"isolation", "machine-class", "timeout", "test-timeout", "slow-after", "setup", "keep-runs"}
@@ -56,16 +57,20 @@ def load_settings(project: Project) -> Settings:
     return load_layers(project, project_table(project.root)).settings
 
 
-def load_layers(project: Project, shared: Table | None, without: Collection[str] = ()) -> Layers:
+def load_layers(
+    project: Project, shared: Table | None, without: Collection[str] = (), copy: Path | None = None
+) -> Layers:
     """`shared` is the project's file, as the work tree or a commit has it.
 
-    `without` names personal variables that `configured` is not to have. Raises UsageError.
+    `without` names personal variables that `configured` is not to have. `copy` is the commit
+    under test, written out. Raises UsageError.
     """
     if os.path.lexists(local_settings(project.root, project.tree)):
         with contextlib.suppress(OSError):
             keep_out_of_git(project)  # even if it cannot be read
     files = personal_files(project)
-    layers = [_personal_layer(file) for file in files]
+    tested = TreeUnderTest(project.tree, copy)
+    layers = [_personal_layer(file, project, tested) for file in files]
     if shared:
         layers.insert(sum(not file.is_local for file in files), _Layer(shared, project.root))
     settings = configured = Settings()
@@ -91,7 +96,7 @@ def load_layers(project: Project, shared: Table | None, without: Collection[str]
     return Layers(settings, configured, personal, needed)
 
 
-def _personal_layer(file: PersonalFile) -> _Layer:
+def _personal_layer(file: PersonalFile, project: Project, tested: TreeUnderTest) -> _Layer:
     table = own_table(file.path, file.content)
     for key in table.keys.keys() & {"allow-egress", "allow_egress"}:
         if not file.is_local:
@@ -99,7 +104,35 @@ def _personal_layer(file: PersonalFile) -> _Layer:
                 f"{table.where(key)}: a file for all your projects may not grant egress; "
                 "put the grant in the project's settings, or in its gate.local.toml"
             )
-    return _Layer(table, file.path.parent, file)
+    checked_layer(Settings(), table.keys, table.where, str)
+    locate = locator(file.path.parent)
+    keys = {key: _of_this_tree(key, value, locate, tested) for key, value in table.keys.items()}
+    for key in keys.keys() & {"junit-from", "junit_from"} if file.is_local else ():
+        keys[key] = _each(keys[key], locator(project.root))  # the command writes them, where it runs
+    return _Layer(table._replace(keys=keys), file.path.parent, file)
+
+
+def _of_this_tree(key: str, value: Any, locate: Callable[[str], str], tested: TreeUnderTest) -> Any:
+    """One personal file serves every work tree and commit, and each has its own tracked files."""
+
+    def moved(path: str) -> str:
+        found = tested.in_the_jail(locate(path))
+        return path if found == locate(path) else found
+
+    def variable(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {"path": moved(item["path"])}
+        return moved(item) if isinstance(item, str) and os.path.isabs(item) else item
+
+    if key == "env":
+        return {name: variable(item) for name, item in value.items()}
+    if key in ("expose", "writable"):  # a whole path asks for that very place
+        return _each(value, lambda path: path if path.startswith(("/", "~")) else moved(path))
+    return moved(value) if key == "register" else value
+
+
+def _each(paths: str | Sequence[str], change: Callable[[str], str]) -> list[str]:
+    return [change(path) for path in ([paths] if isinstance(paths, str) else paths)]
 
 
 def _laid(settings: Settings, layer: _Layer, keys: Mapping[str, object]) -> Settings:

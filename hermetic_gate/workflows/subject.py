@@ -82,7 +82,7 @@ def open_subject(project: Project, request: Request) -> Iterator[Subject]:
             if request.as_hook and not is_shared and (table := project_table(copy.root)):
                 raise _not_committed(project.root / table.file.name)
             where = f" in the settings of {tested.id[:12]} (`gate init` writes them; commit them)"
-            subject = _read(project, copy.root, request, where)
+            subject = _read(project, copy.root, request, where, copy.folder)
             settings = subject.job.settings
             has_ignored_register = False
             if request.as_hook and is_shared:  # an entry that no teammate has excuses nothing
@@ -110,8 +110,10 @@ def _not_committed(file: Path) -> UsageError:
     )
 
 
-def _read(project: Project, folder: Path, request: Request, where: str = "") -> Subject:
-    layers = load_layers(project, project_table(folder), request.without)
+def _read(
+    project: Project, folder: Path, request: Request, where: str = "", copy: Path | None = None
+) -> Subject:
+    layers = load_layers(project, project_table(folder), request.without, copy)
     _keep_personal(project, layers.personal, layers.settings)
     settings = request.adjust(layers.configured if request.as_hook else layers.settings)
     command = extended(project, settings.command, request.words) if request.words else settings.command
