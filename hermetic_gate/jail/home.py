@@ -24,9 +24,19 @@ def check_home_files(names: Iterable[str], where: str = "--home-file") -> None:
             raise UsageError(f"{where}: {path} is neither a file nor a folder, so it cannot be copied")
 
 
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
 class ScratchHome:
-    def __init__(self, path: Path, is_read_only: Callable[[Path], bool]) -> None:
-        """`is_read_only` says whether the command can see a real path, but not change it."""
+    def __init__(
+        self, path: Path, is_read_only: Callable[[Path], bool], follow: Callable[[Path], Path] = _real
+    ) -> None:
+        """`is_read_only` says whether the command can see a real path, but not change it.
+
+        `follow` says what an entry or a link leads to.
+        """
+        self._follow = follow
         self._path = path
         self._is_read_only = is_read_only
         self._real = host.real_homes()[0]
@@ -37,7 +47,7 @@ class ScratchHome:
 
     def copy(self, name: str | PurePath) -> None:
         """From the real home. If the entry is a link, what it leads to is copied. Raises UsageError."""
-        self._copy(Path(os.path.realpath(self._real / name)), self._place(name), {})
+        self._copy(self._follow(self._real / name), self._place(name), {})
 
     def remove(self, name: str | PurePath) -> None:
         if os.path.lexists(self._path / name):
@@ -91,7 +101,7 @@ class ScratchHome:
 
     def _copy_link(self, link: Path, copy: Path, above: Mapping[Path, Path]) -> None:
         """It stays a link where no write through it can reach the host."""
-        target = Path(os.path.realpath(link))
+        target = self._follow(link)
         if inside := next((folder for folder in above if target.is_relative_to(folder)), None):
             _clear(copy)
             copy.symlink_to(os.path.relpath(above[inside] / target.relative_to(inside), copy.parent))

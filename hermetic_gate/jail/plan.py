@@ -20,6 +20,7 @@ from hermetic_gate.model.settings import Settings
 from hermetic_gate.model.terms import Isolation
 from hermetic_gate.plugin.git_defaults import KEYS_VARIABLE, spell_git_keys
 from hermetic_gate.project.layout import Project
+from hermetic_gate.project.tree_under_test import TreeUnderTest
 
 GUARANTEES = {
     "network": "egress was not denied",
@@ -89,7 +90,9 @@ def prepare(
         view.replace_tree(project.tree, checkout.mounts)
     # In a nested jail, the outer HOME has this HOME's path, and the view has already put its files there.
     links = {name: target for name, target in toolchains.home_links.items() if target != home / name}
-    scratch_home = ScratchHome(scratch.home, functools.partial(_is_read_only, view if jailed else None))
+    tested = TreeUnderTest(project.tree, checkout.folder if checkout else None)
+    is_read_only = functools.partial(_is_read_only, view if jailed else None)
+    scratch_home = ScratchHome(scratch.home, is_read_only, tested.on_the_host)
     git_keys = {plain_git_key(key): [value] for key, value in settings.git_config}
     check_home_files(settings.home_files, "home-files")
     with _filling(scratch):

@@ -23,7 +23,7 @@ from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import provisioning
 from hermetic_gate.project.git import GitFailed
 from hermetic_gate.project.settings_file import OWN_FILE, PYPROJECT
-from hermetic_gate.push import freshness, keeping, proofs, rules, selecting
+from hermetic_gate.push import freshness, home_files, keeping, proofs, rules, selecting
 from hermetic_gate.push.family import Family, family_of
 from hermetic_gate.push.ignored import PYTEST_SETTINGS, Listing, is_tools_own
 from hermetic_gate.push.repository import peel
@@ -71,6 +71,8 @@ class Inquiry:
         self._notices: list[str] = []
         self._family: Family | None = None
         self._own_register = keeping.own_register(job)
+        self._home_files = [str(host.real_homes()[0] / name) for name in job.settings.home_files]
+        self._home_digest = home_files.digest_of(self._home_files) if self._departure is None else ""
 
     def begin(self, carried: Sequence[str], borrowed_settings: Sequence[str]) -> Job:
         """Returns the job to run, which also watches for reads of the `carried` files."""
@@ -78,7 +80,7 @@ class Inquiry:
             self._begin_on_commit(carried, borrowed_settings)
         else:
             self._begin_in_work_tree()
-        self._files = Watch(self._job, self._family)
+        self._files = Watch(self._job, self._family, self._home_files)
         return self._job._replace(watched=self._files.files)
 
     def _put_at_stake(self, tree: str) -> Family:
@@ -279,7 +281,10 @@ class Inquiry:
                 )
             if family and rules.speaks_for_family(evidence):
                 record = keeping.record_of(job, result, tree)._replace(
-                    ignored_read=ignored_read, own_register=self._own_register
+                    ignored_read=ignored_read,
+                    own_register=self._own_register,
+                    home_files=self._home_files,
+                    home_digest=self._home_digest,
                 )
                 if decision.withheld is None:
                     shelf.keep_proof(record._replace(lapses=keeping.first_lapse(job, self._register)))

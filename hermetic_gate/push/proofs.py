@@ -21,6 +21,7 @@ from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.project.personal import PersonalFile, digest_of
+from hermetic_gate.push import home_files
 from hermetic_gate.push.repository import store_of
 
 SCHEMA = 1
@@ -42,6 +43,8 @@ class Record(NamedTuple):
     lapses: str | None = None  # the first date on which an entry of the register does
     own_register: Mapping[str, str] = {}  # the digest of one that is not in the tree, by its path
     rests_on: Sequence[str] = ()  # more subjects, with each of which it falls
+    home_files: Sequence[str] = ()  # whole paths
+    home_digest: str = ""  # of what they held when the run began
     # Only in the record of a family:
     results: str = ""  # the run's folder
     read: Sequence[str] | None = None  # of the files in which the family's trees differ; None if not known
@@ -108,6 +111,7 @@ class Shelf(NamedTuple):
                 return None
             path = hooks_path(project.root, record.program, os.environ)
             is_current = record.packages == _packages(project, record.program, path, record.folders)
+            is_current &= record.home_digest == home_files.digest_of(list(map(str, record.home_files)))
             return record if is_current and stored["schema"] == SCHEMA else None
         except (OSError, ValueError, KeyError, TypeError):
             return None

@@ -10,16 +10,19 @@ from hermetic_gate.observers.opens import MOST_WATCHES
 from hermetic_gate.project.files import walk
 from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import common_git_dir
-from hermetic_gate.push import rules
+from hermetic_gate.project.tree_under_test import TreeUnderTest
+from hermetic_gate.push import home_files, rules
 from hermetic_gate.push.family import Family
 from hermetic_gate.push.ignored import is_tools_own
 
 
 class Watch:
-    def __init__(self, job: Job, family: Family | None) -> None:
+    def __init__(self, job: Job, family: Family | None, in_home: Sequence[str]) -> None:
+        """`in_home` are the paths of `home-files`."""
         self._top = job.checkout.folder if job.checkout else job.project.tree
         self._not_the_commits = _not_the_commits(job)
         self._of_family: list[str] = []
+        self._used_unseen = _copied_to_home(job, family, in_home) if family else set()
         # A read through an overlay is not reported on the file under it.
         has_overlay = any(each.kind == "file" for each in job.settings.conditions)
         self._knows_family = family is not None and not has_overlay
@@ -38,7 +41,8 @@ class Watch:
         read = _read_in(ledger)
         if read is None or not self._knows_family:
             return None
-        return [os.path.relpath(file, self._top) for file in self._of_family if file in read]
+        seen = {os.path.relpath(file, self._top) for file in self._of_family if file in read}
+        return sorted(seen | self._used_unseen)
 
     def read_of_work_trees(self, ledger: Ledger) -> list[rules.ReadWorkTree]:
         read = _read_in(ledger)
@@ -50,6 +54,14 @@ class Watch:
 def _read_in(ledger: Ledger) -> set[str] | None:
     rounds = [each.read for each in ledger.command_ends]
     return None if None in rounds else {file for files in rounds for file in files or ()}
+
+
+def _copied_to_home(job: Job, family: Family, in_home: Sequence[str]) -> set[str]:
+    """gate reads these before the watch begins."""
+    tested = TreeUnderTest(job.project.tree, job.checkout.folder if job.checkout else None)
+    copied = {inner for _, real in home_files.sources(in_home) if (inner := tested.inner(real))}
+    paths = [*family.loose, *filter(None, [family.register])]
+    return {path for path in paths if any(map(Path(path).is_relative_to, copied))}
 
 
 def _not_the_commits(job: Job) -> list[str]:
