@@ -99,3 +99,10 @@ def is_tools_own(tree: Path, path: str) -> bool:
     if any(name in _ENVIRONMENTS or name.endswith(_ENVIRONMENT_ENDINGS) for name in path.split("/")):
         return True
     return os.path.exists(f"{tree}/{path}/CACHEDIR.TAG") or is_in_python_environment(tree, path)
+
+
+def may_be_built(tree: Path, path: str) -> bool:
+    """Whether it may be the output of a build. Cargo marks its folder as a cache."""
+    if is_cache(path) or is_in_python_environment(tree, path):
+        return False
+    return os.path.exists(f"{tree}/{path}/CACHEDIR.TAG") or not is_tools_own(tree, path)

@@ -65,6 +65,7 @@ class Inquiry:
         self._flaw_at_start: rules.NotFresh | rules.NotCompared | None = rules.NotCompared()
         self._has_uncommitted_register = False
         self._pytest_settings: list[str] = []  # ignored ones
+        self._ignored: Sequence[str] = ()  # in the work tree
         self._stamps: Stamps | None = None
         self._stamps_at_start: dict[str, int] = {}
         self._watch: ReadWatch | None = None
@@ -80,7 +81,7 @@ class Inquiry:
             self._begin_on_commit(carried, borrowed_settings)
         else:
             self._begin_in_work_tree()
-        self._files = Watch(self._job, self._family, self._home_files)
+        self._files = Watch(self._job, self._family, self._home_files, self._ignored)
         return self._job._replace(watched=self._files.files)
 
     def _put_at_stake(self, tree: str) -> Family:
@@ -121,6 +122,7 @@ class Inquiry:
         ignored, self._flaw_at_start = freshness.survey(
             project.tree, listing, [*self._job.other_trees, register]
         )
+        self._ignored = ignored
         self._has_uncommitted_register = (
             bool(family.register) and not family.has_register and register.exists()
         )

@@ -17,7 +17,7 @@ from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import common_git_dir
 from hermetic_gate.push.ignored import is_tools_own
 
-_MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _RUNNER = (
     r"(?i)\b(py\.?test|unittest|(go|cargo|npm|pnpm|yarn) (run )?test|nextest|tox|nox|bats|ctest|jest|vitest)"
     r"\b(?![-.])"
@@ -82,7 +82,7 @@ def stamp_patterns(rules: Sequence[Rule], goals: Sequence[str] | None = None) ->
     """The targets that stand for a check that has passed. With `goals`, only those that these lead to."""
     phony = {name for rule in rules if ".PHONY" in rule.targets for name in rule.needs if "*" not in name}
     patterns = []
-    for rule in rules if goals is None else _reached(rules, goals):
+    for rule in rules if goals is None else reached(rules, goals):
         commands = re.split(r"&&|\|\||[;\n]", "\n".join(rule.recipe))
         work = "\n".join(command for command in commands if not re.search(_NO_CHECK, command))
         touches = any(re.search(r"\btouch\b", command) for command in commands)
@@ -91,17 +91,17 @@ def stamp_patterns(rules: Sequence[Rule], goals: Sequence[str] | None = None) ->
     return patterns
 
 
-def _reached(rules: Sequence[Rule], goals: Sequence[str]) -> Sequence[Rule]:
-    wanted, left, reached = list(goals), list(rules), []
+def reached(rules: Sequence[Rule], goals: Sequence[str]) -> Sequence[Rule]:
+    wanted, left, found = list(goals), list(rules), []
     while wanted:
         name = wanted.pop()
         for rule in list(left):
             if any(fnmatchcase(name, target) or fnmatchcase(target, name) for target in rule.targets):
                 left.remove(rule)
-                reached.append(rule)
+                found.append(rule)
                 wanted += rule.needs
-    starts_make = any(re.search(r"(?i)\bmake\b", line) for rule in reached for line in rule.recipe)
-    return rules if starts_make or not reached else reached
+    starts_make = any(re.search(r"(?i)\bmake\b", line) for rule in found for line in rule.recipe)
+    return rules if starts_make or not found else found
 
 
 class Stamps:
@@ -117,14 +117,14 @@ class Stamps:
             return
         source = makefiles_in or tree
         here = os.path.relpath(cwd, tree)
-        has_makefile = any(os.path.exists(source / here / name) for name in _MAKEFILES)
+        has_makefile = any(os.path.exists(source / here / name) for name in MAKEFILES)
         if not has_makefile and not starts_make(source / here, command):
             return
         if common_git_dir(source):
             self._tracked = set(git_paths(source, "ls-files", "-z"))
-        makefiles = {path for path in self._tracked if path.endswith((*_MAKEFILES, ".mk"))}
-        makefiles.update(os.path.normpath(f"{here}/{name}") for name in _MAKEFILES)
-        texts = {path: text for path in sorted(makefiles) if (text := _read(source / path))}
+        makefiles = {path for path in self._tracked if path.endswith((*MAKEFILES, ".mk"))}
+        makefiles.update(os.path.normpath(f"{here}/{name}") for name in MAKEFILES)
+        texts = {path: text for path in sorted(makefiles) if (text := read_script(source / path))}
         goals = _goals(command) if len(texts) == 1 else None
         for path, text in texts.items():
             folder = here if path.endswith(".mk") else os.path.dirname(path)
@@ -160,7 +160,7 @@ class Stamps:
 def starts_make(cwd: Path, command: Sequence[str]) -> bool:
     """Whether the command, or a script that it names, speaks of make."""
     words = " ".join(command).split()
-    scripts = [_read(cwd / _SCRIPTS_OF.get(word, word)) for word in words]
+    scripts = [read_script(cwd / _SCRIPTS_OF.get(word, word)) for word in words]
     return any(re.search(r"\bg?make\b", text) for text in (*words, *scripts) if "make" in text)
 
 
@@ -172,7 +172,7 @@ def _goals(command: Sequence[str]) -> list[str] | None:
     return [word for word in words if not word.startswith("-") and "=" not in word] or None
 
 
-def _read(file: Path) -> str:
+def read_script(file: Path) -> str:
     """A word of the command may name a large program."""
     text = read_text(str(file), _LONGEST_SCRIPT)
     return "" if "\0" in text else text

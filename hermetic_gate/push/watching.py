@@ -11,18 +11,23 @@ from hermetic_gate.project.files import walk
 from hermetic_gate.project.git import git_paths
 from hermetic_gate.project.layout import common_git_dir
 from hermetic_gate.project.tree_under_test import TreeUnderTest
-from hermetic_gate.push import home_files, rules
+from hermetic_gate.push import builds, home_files, rules
 from hermetic_gate.push.family import Family
-from hermetic_gate.push.ignored import is_tools_own
+from hermetic_gate.push.ignored import is_tools_own, may_be_built
+from hermetic_gate.push.stamps import read_script
 
 
 class Watch:
-    def __init__(self, job: Job, family: Family | None, in_home: Sequence[str]) -> None:
-        """`in_home` are the paths of `home-files`."""
+    def __init__(
+        self, job: Job, family: Family | None, in_home: Sequence[str], ignored: Sequence[str]
+    ) -> None:
+        """`in_home` are the paths of `home-files`, and `ignored` those of the work tree."""
         self._top = job.checkout.folder if job.checkout else job.project.tree
         self._not_the_commits = _not_the_commits(job)
         self._of_family: list[str] = []
-        self._used_unseen = _copied_to_home(job, family, in_home) if family else set()
+        self._used_unseen: set[str] = set()
+        if family:
+            self._used_unseen = _copied_to_home(job, family, in_home) | _built_earlier(job, family, ignored)
         # A read through an overlay is not reported on the file under it.
         has_overlay = any(each.kind == "file" for each in job.settings.conditions)
         self._knows_family = family is not None and not has_overlay
@@ -62,6 +67,17 @@ def _copied_to_home(job: Job, family: Family, in_home: Sequence[str]) -> set[str
     copied = {inner for _, real in home_files.sources(in_home) if (inner := tested.inner(real))}
     paths = [*family.loose, *filter(None, [family.register])]
     return {path for path in paths if any(map(Path(path).is_relative_to, copied))}
+
+
+def _built_earlier(job: Job, family: Family, ignored: Sequence[str]) -> set[str]:
+    """The files of a commit's copy are newer than any output, so there a build reads them."""
+    tree, cwd = job.project.tree, job.project.cwd
+    if job.checkout or not family.loose:
+        return set()
+    if not job.settings.writable and not any(may_be_built(tree, path) for path in ignored):
+        return set()
+    patterns = builds.judged_by_time(job.settings.command, lambda name: read_script(cwd / name))
+    return {path for path in family.loose if builds.is_among(os.path.relpath(tree / path, cwd), patterns)}
 
 
 def _not_the_commits(job: Job) -> list[str]:
