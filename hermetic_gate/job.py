@@ -1,12 +1,15 @@
 """A job: one command to run in a jail, with all that bears on it."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hermetic_gate.jail.view import Checkout, Mount
+from hermetic_gate.model.conditions import GIVEN, value_of
 from hermetic_gate.model.events import Decided
 from hermetic_gate.model.settings import Settings
+from hermetic_gate.model.values import MOST_JOBS
 from hermetic_gate.project.layers import Personal
 from hermetic_gate.project.layout import Project
 
@@ -27,3 +30,23 @@ class Job(NamedTuple):
     watched: Sequence[str] = ()  # files of the host; those that get read are recorded
     inspects: bool = False  # record what each test starts and leaves, however slow that is
     quiet: bool = False  # the command has no input, and its output goes only to the log
+
+    @property
+    def jobs(self) -> int:
+        """How many a pytest may have."""
+        settings = self.settings
+        if settings.jobs == 1 or why_one_job(settings):
+            return 1
+        if isinstance(settings.jobs, int):
+            return settings.jobs
+        return min(int(value_of(settings.conditions, "cpus") or len(os.sched_getaffinity(0))), MOST_JOBS)
+
+
+def why_one_job(settings: Settings) -> str | None:
+    if settings.isolation != "namespaces":
+        return f"the isolation {settings.isolation} cannot keep their ports and files apart"
+    if value_of(settings.conditions, "order", GIVEN) != GIVEN:
+        return "the order of the tests is set"
+    if settings.adapters is not None and "pytest" not in settings.adapters:
+        return "gate divides only pytest's tests, and `adapters` leaves pytest out"
+    return None

@@ -101,7 +101,7 @@ def test_the_model_is_pure():
 
 
 def test_the_plugin_needs_only_the_standard_library_and_pytest():
-    available = sys.stdlib_module_names | {"pytest", "pluggy"}
+    available = sys.stdlib_module_names | {"pytest", "pluggy", "execnet"}  # which xdist brings, for --jobs
     assert offences(lambda _, name: name[0] in available or name[:2] == [PACKAGE, "plugin"], ["plugin"]) == []
 
 

@@ -86,6 +86,14 @@ class WorkerGone(NamedTuple):
     code: int | None = None  # if it is known; negative after death by a signal
 
 
+class Splitting(NamedTuple):
+    """pytest is about to start workers in the further jails."""
+
+
+class Gathering(NamedTuple):
+    """Those workers have finished."""
+
+
 class Settling(NamedTuple):
     """The worker waits, so that its next test finds the ports free."""
 
@@ -124,7 +132,7 @@ Progress = (
     | Spawned
     | WorkerGone
 )
-Fact = Progress | Settling | Dialled | Wrote
+Fact = Progress | Splitting | Gathering | Settling | Dialled | Wrote
 F = TypeVar("F", bound=Fact)
 
 

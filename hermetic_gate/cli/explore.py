@@ -37,7 +37,7 @@ _OWN = [
 ]
 
 
-@click.command(params=[*_OWN, *run_flags()], context_settings=TAKES_A_COMMAND)
+@click.command(params=[*_OWN, *run_flags(but=["jobs"])], context_settings=TAKES_A_COMMAND)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
 def explore(
     command: tuple[str, ...],

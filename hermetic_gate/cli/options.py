@@ -1,7 +1,7 @@
 """The flags that mirror the settings, and their way into one `Settings`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -52,9 +52,9 @@ def not_empty(context: click.Context, parameter: click.Parameter, value: T) -> T
     return value
 
 
-def run_flags() -> list[click.Parameter]:
+def run_flags(but: Collection[str] = ()) -> list[click.Parameter]:
     return [
-        *(_flag(option) for option in OPTIONS if option.flag),
+        *(_flag(option) for option in OPTIONS if option.flag and option.key not in but),
         click.Option(["--no-egress"], is_flag=True, help="Drop the grants of the settings file."),
         click.Option(
             ["--commit"], metavar="REV", callback=not_empty, help="Test this commit, not the work tree."

@@ -8,7 +8,7 @@ import click
 from hermetic_gate.cli.options import budget_of, flag_of
 from hermetic_gate.workflows.why import Terms
 
-_NOT_PASSED_ON = ("results", "shard", "retries")
+_NOT_PASSED_ON = ("results", "shard", "retries", "jobs", "split")
 
 
 def search_flags(budget: str) -> list[click.Parameter]:

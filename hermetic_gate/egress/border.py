@@ -44,7 +44,9 @@ class Border:
         self._tally = tally
         self._blame = blame
         self._sockets = {
-            name: socket.socket(fileno=fd) for name, fd in fds.items() if name not in ("proc", "terminal")
+            name: socket.socket(fileno=fd)
+            for name, fd in fds.items()
+            if name not in ("proc", "terminal", "net")
         }
         self._holders = Holders(blame.processes, self._sockets.get("diag"))
         self._stand_ins = StandIns()
@@ -69,6 +71,10 @@ class Border:
         if self._acceptors:
             for listeners in (blame.owners.on_end, blame.owners.on_test):
                 listeners.append(lambda _: loop.post(self._end_lapsed))  # before the worker is let go on
+
+    def look_through(self, pid: int) -> None:
+        """Name a process of this border's jail, if that is not init's."""
+        self._holders.resident = pid
 
     def refused_locally(self) -> dict[str, set[int]]:
         """The closed ports of the jail's loopback that were dialled while each owner ran."""

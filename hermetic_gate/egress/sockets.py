@@ -19,6 +19,7 @@ class Holders:
     def __init__(self, processes: Processes, diag: socket.socket | None) -> None:
         self._processes = processes
         self._diag = diag
+        self.resident = 1  # a process whose tables are those of this network
         self._answers: set[int] = set()  # the protocols for which the kernel's diagnostics have worked
         self._by_inode: dict[int, int] = {}
         self._last: int | None = None
@@ -57,7 +58,7 @@ class Holders:
 
     def _read_tables(self, packet: Packet) -> int | None:
         for table in _TABLES[packet.protocol]:
-            for row in map(str.split, self._processes.read(1, f"net/{table}").splitlines()[1:]):
+            for row in map(str.split, self._processes.read(self.resident, f"net/{table}").splitlines()[1:]):
                 port, remote_port = (int(end.rpartition(":")[2], 16) for end in row[1:3])
                 if packet.protocol not in (TCP, UDP) or (
                     port == packet.source_port and remote_port in (0, packet.port)

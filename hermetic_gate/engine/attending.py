@@ -23,6 +23,7 @@ from hermetic_gate.observers.opens import Opens
 from hermetic_gate.observers.properties import Properties
 
 if TYPE_CHECKING:
+    from hermetic_gate.egress.border import Border
     from hermetic_gate.engine.round import Rounds
     from hermetic_gate.engine.services import Services
     from hermetic_gate.observers.tracing import Tracing
@@ -43,7 +44,7 @@ class Stage(NamedTuple):
 def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
     jail, tap, adapters, output, _, tracing, _ = stage
     enforcer = Enforcer(tap, adapters, 0 in output.streams.terminal, rounds.tell)
-    _attach(rounds, stage, enforcer, stack)
+    borders = _attach(rounds, stage, enforcer, stack)
     terminal = None
     if output.streams.terminal:
         terminal = stack.enter_context(Terminal(tap.loop, jail.fds["terminal"], output.streams))
@@ -57,7 +58,8 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
             adapter.command_started(pid)
 
     try:
-        services = _start_services(rounds, stage, command, stack)
+        with _further_jails(stage, command, borders):
+            services = _start_services(rounds, stage, command, stack)
         left_behind = strays.Strays(tap, rounds.tally)
         tap.record(events.RoundStarted(tap.ledger.round + 1))
         command.start(tell_adapters)
@@ -77,8 +79,10 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
         closures.clear()
 
 
-def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextlib.ExitStack) -> None:
-    tap, plan = stage.tap, stage.jail.plan
+def _attach(
+    rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextlib.ExitStack
+) -> "Sequence[Border]":
+    tap, plan, borders = stage.tap, stage.jail.plan, []
     tap.switchboard.open(tap)
     for adapter in stage.adapters:
         adapter.attach(tap)
@@ -91,7 +95,7 @@ def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextli
     if plan.isolation == "namespaces":
         from hermetic_gate.observers.egress import watch_border  # late: it needs Linux
 
-        stack.enter_context(watch_border(stage.jail, tap, rounds.tally, enforcer.drain))
+        borders = stack.enter_context(watch_border(stage.jail, tap, rounds.tally, enforcer.drain))
     if stage.tracing:
         stack.enter_context(stage.tracing.watching(tap, enforcer.drain))
     stack.enter_context(Properties(rounds.job, plan, tap.loop, tap.ledger, tap.record))
@@ -99,6 +103,21 @@ def _attach(rounds: "Rounds", stage: Stage, enforcer: Enforcer, stack: contextli
         from hermetic_gate.observers.load import busy_processes  # late: few runs need it
 
         stack.enter_context(busy_processes(load, plan.limits.cpus))
+    return borders
+
+
+def _further_jails(
+    stage: Stage, command: Command, borders: "Sequence[Border]"
+) -> contextlib.AbstractContextManager[None]:
+    """Start the services in the block."""
+    if not stage.jail.further:
+        return contextlib.nullcontext()
+    from hermetic_gate.engine.further import FurtherJails  # late: few runs have any
+
+    further = FurtherJails(stage.jail.plan, stage.tap, command)
+    for border, porter in zip(borders[1:], further.start_porters(), strict=True):
+        border.look_through(porter)
+    return further.while_services_start()
 
 
 def _start_services(

@@ -62,10 +62,10 @@ class Command:
             raise explain_exec(self._jail.plan, self._own.errno)
         self._signals.on_suspend = self._ask_to_stop
 
-    def start_beside(self, program: Program, output: int) -> Started:
-        """Start a program of a service's. Raises Refusal if init has gone."""
+    def start_beside(self, program: Program, **streams: int) -> Started:
+        """Start a porter, or a program of a service's. Raises Refusal if init has gone."""
         self._has_company = True
-        self._jail.ask_to_start_beside(program, output)
+        self._jail.ask_to_start_beside(program, streams)
         self._wait_for_fork(started := Started(program.argv))
         self._loop.run_until(lambda: started.errno is not None)
         return started

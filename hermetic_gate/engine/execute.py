@@ -16,7 +16,7 @@ from hermetic_gate.engine.round import Rounds
 from hermetic_gate.engine.signals import Signals
 from hermetic_gate.jail.environment import named_variables
 from hermetic_gate.jail.plan import missing_guarantees
-from hermetic_gate.job import Job
+from hermetic_gate.job import Job, why_one_job
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
 from hermetic_gate.model.conditions import value_of
@@ -76,6 +76,8 @@ def _begin(job: Job, journal: Journal) -> None:
         if settings.isolation != "namespaces":
             reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
             _lack(job, journal, "commit", reason)
+    if settings.jobs != 1 and (why := why_one_job(settings)):
+        journal.add(events.Notice(f"the tests ran in one job: {why}"))
     if journal.remark:
         journal.add(events.Notice(journal.remark))
 

@@ -84,6 +84,7 @@ class Rounds(NamedTuple):
             plain_environ = dict(plan.environ)
             adapters = [kind(job, plan) for kind in self.adapter_kinds]
             additions = _add_to_plan(plan, adapters, self._hash_seed())
+            plan = self._with_further_jails(plan)
             lines, screen = Lines(loop), value_of(job.settings.conditions, "terminal")
             output = stack.enter_context(Output(loop, [lines.feed, journal.log_output], job.quiet, screen))
             tracing = self._tracing(plan)
@@ -111,6 +112,13 @@ class Rounds(NamedTuple):
 
             tap = self._tap(jail, lines, adapters, additions)
             attend(self, Stage(jail, tap, adapters, output, leftovers, tracing, plain_environ), stack)
+
+    def _with_further_jails(self, plan: Plan) -> Plan:
+        if (count := self.job.jobs) == 1:
+            return plan
+        from hermetic_gate.jail.further import with_further_jails  # late: few runs have any
+
+        return with_further_jails(plan, count)
 
     def _hash_seed(self) -> list[Addition]:
         """A retry has another, as it would outside."""

@@ -16,7 +16,8 @@ from hermetic_gate.record.service_log import ServiceLog
 _CHUNK = 1 << 16
 _MOST_LEFT_OVER = 32  # chunks; more than a pipe holds
 
-Spawn = Callable[[tuple[str, ...], int, int], Started]  # gets the command, its tag, and its output
+# Gets the command, its tag, its jail and its output.
+Spawn = Callable[[tuple[str, ...], int, int, int], Started]
 
 
 class Capture:
@@ -53,8 +54,9 @@ class Capture:
 
 
 class Running:
-    def __init__(self, service: Service, tap: Tap, listeners: Listeners, log: ServiceLog) -> None:
+    def __init__(self, service: Service, jail: int, tap: Tap, listeners: Listeners, log: ServiceLog) -> None:
         self.service = service
+        self.jail = jail
         self.output = Capture(tap.loop, log)
         self.probe_output = Capture(tap.loop, ServiceLog(None, log.secrets))
         self.first: Started | None = None  # the process that gate started
@@ -70,7 +72,7 @@ class Running:
         tap.owners.bind(self.tag + 1, self._prober)
 
     def start(self, spawn: Spawn) -> None:
-        self.first = spawn(self.service.command, self.tag, self.output.sink)
+        self.first = spawn(self.service.command, self.tag, self.jail, self.output.sink)
         self._tap.owners.groups[self.first.pid] = self._owner
 
     def close(self) -> None:
@@ -91,7 +93,7 @@ class Running:
             return True
         if self.probe is None or self.probe.code is not None:
             self.failed_probe = self.probe
-            self.probe = spawn(ready.command, self.tag + 1, self.probe_output.sink)
+            self.probe = spawn(ready.command, self.tag + 1, self.jail, self.probe_output.sink)
             self._tap.owners.groups[self.probe.pid] = self._prober
         return False
 

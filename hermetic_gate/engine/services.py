@@ -1,4 +1,4 @@
-"""The services of one jail: up, in order, before its command, and stopped after it."""
+"""The services, once in each jail: up, in order, before the command, and stopped after it."""
 
 import contextlib
 import errno
@@ -61,11 +61,16 @@ class Services:
         for service in self._rounds.job.settings.services:
             if self._rounds.signals.caught:
                 return
-            running = Running(service, self._tap, self._listeners, self._open_log(service))
-            self._started.append(running)
-            with self._at_work(running):
-                self._launch(running)
-                self._wait_until_ready(running)
+            logs = self._open_logs(service)
+            copies = [
+                Running(service, jail, self._tap, self._listeners, log) for jail, log in enumerate(logs)
+            ]
+            self._started += copies
+            with self._at_work(copies[0]):
+                for running in copies:
+                    self._launch(running)
+                for running in copies:
+                    self._wait_until_ready(running)
         self._tap.loop.after(_LOOK_EVERY, self._look)
 
     def check(self) -> None:
@@ -96,19 +101,24 @@ class Services:
             yield
         owners.end_worker(running.worker, time.monotonic(), ends_owners=False)
 
-    def _open_log(self, service: Service) -> ServiceLog:
+    def _open_logs(self, service: Service) -> list[ServiceLog]:
+        """One for each jail. They share a file."""
         journal = self._rounds.journal
         file = journal.log_of(service.name)
         if journal.ledger.round:
             file.write(f"[gate: round {journal.ledger.round + 1}]\n".encode())
-        return ServiceLog(file, journal.secrets)
+        further = range(1, len(self._plan.further) + 1)
+        return [
+            ServiceLog(file, journal.secrets, mark) for mark in ("", *(f"[job {each}] " for each in further))
+        ]
 
-    def _spawn(self, argv: tuple[str, ...], tag: int, output: int) -> Started:
-        return self._command.start_beside(Program(argv, self._plan.environ, str(self._root), tag), output)
+    def _spawn(self, argv: tuple[str, ...], tag: int, jail: int, output: int) -> Started:
+        program = Program(argv, self._plan.environ, str(self._root), tag, jail)
+        return self._command.start_beside(program, output=output)
 
     def _launch(self, running: Running) -> None:
         ready = running.service.ready
-        if not isinstance(ready, Probe) and self._listeners.is_taken(ready):
+        if not running.jail and not isinstance(ready, Probe) and self._listeners.is_taken(ready):
             remedy = "Another service or a grant has it. Give each its own."
             if self._plan.isolation != "namespaces":
                 remedy = (
@@ -176,6 +186,8 @@ class Services:
     def _refusal(self, running: Running, cause: str, *details: str) -> Refusal:
         self._alive.clear()  # nothing ran, so nothing fails
         lines = [*details, *self._denials(running.service)]
+        if self._plan.further:
+            lines.append("With --jobs each jail starts its own, so it must keep its files in /tmp or HOME.")
         if running.first and not running.first.errno:
             running.output.drain()
             last = [f"  {plain(line, 300)}" for line in running.output.log.last_lines(_LOG_LINES)]

@@ -32,12 +32,13 @@ class Streams(NamedTuple):
 
 
 class Program(NamedTuple):
-    """One that runs beside the command, with no input."""
+    """One that runs beside the command."""
 
     argv: Sequence[str]
     environ: Mapping[str, str]
     cwd: str
     tag: int
+    jail: int = 0  # the first, or a further one
 
 
 class Init:
@@ -60,8 +61,15 @@ class Init:
         self._children: set[int] = set()  # those that it started itself
         self._drop_privileges: Callable[[], None] = lambda: None
 
-    def run(self, fds: dict[str, int], notices: list[str], drop_privileges: Callable[[], None]) -> None:
-        self._drop_privileges = drop_privileges
+    def run(
+        self,
+        fds: dict[str, int],
+        notices: list[str],
+        drop_privileges: Callable[[], None],
+        enter: Callable[[int, int], None] = lambda jail, network: None,
+    ) -> None:
+        """`enter` takes a process into a further jail, given its number and its network."""
+        self._drop_privileges, self._enter = drop_privileges, enter
         os.setsid()
         if self._streams.terminal or self._streams.size:
             with step("open a terminal"):
@@ -110,8 +118,11 @@ class Init:
             os.dup2(pipe, fd)
         self._execute(self._plan.command, self._plan.environ, is_command=True)
 
-    def _become(self, program: Program, output: int) -> None:
-        for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), output, output)):
+    def _become(self, program: Program, fds: Mapping[str, int]) -> None:
+        if program.jail:
+            self._enter(program.jail, fds["net"])
+        given = fds["input"] if "input" in fds else os.open(os.devnull, os.O_RDONLY)
+        for fd, source in enumerate((given, fds["output"], fds["output"])):
             os.dup2(source, fd)
         os.chdir(program.cwd)
         with contextlib.suppress(OSError, ValueError):  # not Linux: its process group tells its owner
@@ -156,8 +167,7 @@ class Init:
         elif message.kind == "start":
             self._command = self._start(self._become_command, {*self._streams.pipes.values()})
         else:
-            program, output = Program(**message.fields), message.fds["output"]
-            self._start(lambda: self._become(program, output), {output})
+            self._start(lambda: self._become(Program(**message.fields), message.fds), {*message.fds.values()})
 
     def _signal(self, number: int, pids: list[int] | None) -> None:
         if pids is None:

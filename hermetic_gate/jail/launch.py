@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import TracebackType
 from typing import Self
 
@@ -37,6 +37,7 @@ class Jail:
         self._before_exec = before_exec or (lambda is_command: None)
         self._adopts_orphans = plan.isolation == "tracer" or (has_daemons and sys.platform == "linux")
         self.fds: dict[str, int] = {}  # made inside, for gate to use from outside
+        self.further: list[dict[str, int]] = [{} for _ in plan.further]  # the same, of each further jail
         self.notices: list[str] = []
         self.command_pid = 0
         self._streams = streams
@@ -67,8 +68,9 @@ class Jail:
 
     def wait_until_built(self) -> None:
         if self.plan.isolation == "namespaces":
-            while (message := self._expect(self._launcher)).kind != "wired":
-                self.fds |= message.fds
+            for fds in (self.fds, *self.further):
+                while (message := self._expect(self._launcher)).kind != "wired":
+                    fds |= message.fds
         ready = self._expect(self.channel)
         self.fds |= ready.fds
         self.notices = ready.fields["notices"]
@@ -86,9 +88,10 @@ class Jail:
         """init says `forked`, then `started`, and in the end `exited`."""
         self.channel.send("start")
 
-    def ask_to_start_beside(self, program: Program, output: int) -> None:
-        """Before the command. init says the same of it."""
-        self.channel.send("start-beside", {"output": output}, **program._asdict())
+    def ask_to_start_beside(self, program: Program, streams: Mapping[str, int]) -> None:
+        """Before the command. `streams` has an `output`, and may have an `input`. init says the same of it."""
+        network = {"net": self.further[program.jail - 1]["net"]} if program.jail else {}
+        self.channel.send("start-beside", {**streams, **network}, **program._asdict())
 
     def processes(self, owners: Owners) -> Processes:
         if "proc" in self.fds:
@@ -120,8 +123,9 @@ class Jail:
         if self._child:
             os.waitpid(self._child, 0)
             self._child = 0
-        while self.fds:
-            close_in_background(self.fds.popitem()[1])
+        for fds in (self.fds, *self.further):
+            while fds:
+                close_in_background(fds.popitem()[1])
 
     def _fork_launcher(self) -> None:
         if not os.path.exists("/proc/self/ns"):

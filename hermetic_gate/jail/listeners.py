@@ -2,7 +2,7 @@
 
 import os
 import socket
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from hermetic_gate.jail.processes import Processes
@@ -24,21 +24,21 @@ class Listeners:
         if not self._has_tables:
             return self._answers(place)
         if isinstance(place, Port):
-            return place in self._ports().values()
-        names = [name for name in self._names().values() if name.startswith("/")]
+            return place in self._ports([self._processes.init]).values()
+        names = [name for name in self._names([self._processes.init]).values() if name.startswith("/")]
         return self._locate(place) in map(os.path.realpath, names)
 
-    def is_held(self, place: Port | Socket, pids: Iterable[int]) -> bool:
+    def is_held(self, place: Port | Socket, pids: Sequence[int]) -> bool:
         """By these processes. A port must be theirs alone, or a test might reach another server on it."""
         if not self._has_tables:
             return self._answers(place)
         if isinstance(place, Socket):
             return Socket(self._locate(place)) in self.held_by(pids)
-        listening = {inode for inode, port in self._ports().items() if port == place}
+        listening = {inode for inode, port in self._ports(pids).items() if port == place}
         return bool(listening) and listening <= self._sockets_of(pids).keys()
 
-    def held_by(self, pids: Iterable[int]) -> set[Port | Socket]:
-        ports, names = self._ports(), self._names()
+    def held_by(self, pids: Sequence[int]) -> set[Port | Socket]:
+        ports, names = self._ports(pids), self._names(pids)
         places = set[Port | Socket]()
         for inode, pid in self._sockets_of(pids).items():
             if inode in ports:
@@ -59,20 +59,22 @@ class Listeners:
     def _sockets_of(self, pids: Iterable[int]) -> dict[int, int]:
         return {inode: pid for pid in pids for _, inode in self._processes.inodes(pid, "socket")}
 
-    def _ports(self) -> dict[int, Port]:
+    def _ports(self, pids: Sequence[int]) -> dict[int, Port]:
         """By inode."""
-        rows = [line.split() for table in ("tcp", "tcp6") for line in self._table(table)]
+        rows = [line.split() for table in ("tcp", "tcp6") for line in self._table(table, pids)]
         listening = (row for row in rows if row[3] == _TCP_LISTEN)
         return {int(row[9]): Port(int(row[1].rpartition(":")[2], 16)) for row in listening}
 
-    def _names(self) -> dict[int, str]:
+    def _names(self, pids: Sequence[int]) -> dict[int, str]:
         """Of Unix sockets, by inode."""
-        rows = [line.split(None, 7) for line in self._table("unix")]
+        rows = [line.split(None, 7) for line in self._table("unix", pids)]
         named = (row for row in rows if len(row) == 8 and row[6].isdigit())
         return {int(row[6]): row[7] for row in named if int(row[3], 16) & _ACCEPTS_CONNECTIONS}
 
-    def _table(self, name: str) -> list[str]:
-        return self._processes.read(self._processes.init, f"net/{name}").splitlines()[1:]
+    def _table(self, name: str, pids: Sequence[int]) -> list[str]:
+        """Of the network that these processes are in."""
+        tables = (self._processes.read(pid, f"net/{name}") for pid in pids)
+        return next(filter(None, tables), "").splitlines()[1:]
 
     def _answers(self, place: Port | Socket) -> bool:
         """Where there is no /proc there is no jail, so gate is in the command's network."""

@@ -30,6 +30,18 @@ def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
         kernel.unmount(stage)  # or the table of mounts would list a path that is hidden
         kernel.mount_setattr(_ROOT, attributes=_READ_ONLY)
 
+    _attach_all(mounts, sources)
+    return notices
+
+
+def cover(mounts: list[Mount]) -> None:
+    """Lay more mounts over those of a jail that is built. None of them may need a stage."""
+    with step("give a further jail its folders", FILES):
+        sources = [_detach(mount, _ROOT, []) for mount in mounts]
+    _attach_all(mounts, sources)
+
+
+def _attach_all(mounts: list[Mount], sources: list[int | None]) -> None:
     to_seal = []
     for mount, source in zip(mounts, sources, strict=True):
         with step(f"mount {mount.target}", FILES):
@@ -46,7 +58,6 @@ def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
     for fd in to_seal:
         kernel.mount_setattr(fd, attributes=_READ_ONLY, recursive=False)
         os.close(fd)
-    return notices
 
 
 def _attach(source: int, target: Path) -> None:

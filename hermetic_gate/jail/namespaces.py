@@ -8,11 +8,12 @@ from collections.abc import Callable
 from hermetic_gate.jail import host, identity, links
 from hermetic_gate.jail.channel import Channel, fork
 from hermetic_gate.jail.init import Init
-from hermetic_gate.jail.mounting import build_filesystem
+from hermetic_gate.jail.mounting import build_filesystem, cover
 from hermetic_gate.jail.netlink import Routing
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.jail.steps import Capability, step
 from hermetic_gate.jail.taps import border_sockets, jail_sockets, unix_listeners
+from hermetic_gate.jail.view import Mount
 from hermetic_gate.linux import libc
 
 _LOWEST_USER_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
@@ -35,9 +36,7 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
     if channel.receive() is None:  # gate writes the id maps meanwhile
         return
 
-    _unshare("net", libc.CLONE_NEWNET)
-    border, border_namespace = Routing(), os.open("/proc/self/ns/net", os.O_RDONLY)
-    _unshare("net", libc.CLONE_NEWNET)
+    border, border_namespace = _enter_network()
     for name, flag in (("ipc", libc.CLONE_NEWIPC), ("uts", libc.CLONE_NEWUTS), ("pid", libc.CLONE_NEWPID)):
         _unshare(name, flag)
 
@@ -50,20 +49,55 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
         os.close(border_namespace)
         _unshare("mnt", libc.CLONE_NEWNS)
         notices = build_filesystem(plan.view.mounts(), plan.scratch.stage)
+        further = [_further_namespaces(mounts) for mounts in plan.further]
         libc.prctl(libc.PR_SET_DUMPABLE, 0)  # its /proc entry would show the caller's whole environment
         processes = {"proc": os.open("/proc", os.O_RDONLY)}
-        init.run(processes, notices, drop_privileges=lambda: identity.limit_capabilities(bounding_set))
+
+        def enter(number: int, network: int) -> None:
+            for namespace in (network, *further[number - 1]):
+                libc.setns(namespace, 0)
+
+        init.run(processes, notices, lambda: identity.limit_capabilities(bounding_set), enter)
 
     # The launcher stays in the host's mount namespace, where pyroute2 can be imported while init mounts.
     init_pid = fork(init.channel, run_init)
     let_go()
     try:
         _wire(plan, channel, border, border_namespace, lowest_port)
+        for _ in plan.further:
+            border, border_namespace = _enter_network()
+            channel.send("namespace", {"net": _namespace("net")})
+            _wire(plan, channel, border, border_namespace, lowest_port)
     except BaseException:
         os.kill(init_pid, 9)
         raise
     finally:
         os.waitpid(init_pid, 0)  # which returns only when the whole PID namespace is empty
+
+
+def _enter_network() -> tuple[Routing, int]:
+    """Make a border, and then the network behind it. Returns the border's routing and its namespace."""
+    _unshare("net", libc.CLONE_NEWNET)
+    border = Routing(), _namespace("net")
+    _unshare("net", libc.CLONE_NEWNET)
+    return border
+
+
+def _further_namespaces(mounts: list[Mount]) -> list[int]:
+    """init makes them, and comes back to its own."""
+    own = [_namespace("mnt"), _namespace("ipc")]
+    _unshare("mnt", libc.CLONE_NEWNS)
+    _unshare("ipc", libc.CLONE_NEWIPC)
+    cover(mounts)
+    made = [_namespace("mnt"), _namespace("ipc")]
+    for namespace in own:
+        libc.setns(namespace, 0)
+        os.close(namespace)
+    return made
+
+
+def _namespace(kind: str) -> int:
+    return os.open(f"/proc/self/ns/{kind}", os.O_RDONLY)
 
 
 def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, lowest_port: str) -> None:

@@ -44,6 +44,7 @@ class Plan(NamedTuple):
     own_variables: list[str]  # the names of those that gate has set
     openings: Openings
     limits: Limits = Limits()
+    further: Sequence[list[Mount]] = ()  # for each further jail, the mounts that go over this one's
     when_built: Callable[[], None] = lambda: None  # called by init, which sees what the command will
 
 

@@ -42,6 +42,16 @@ class Scratch(NamedTuple):
         """Where the jail mounts the memory that backs its own files and its overlays."""
         return self.path / "stage"
 
+    def lay_out(self) -> None:
+        modes = {self.tmp: 0o1777, self.var_tmp: 0o1777, self.run: 0o755, self.run / "lock": 0o1777}
+        for folder, mode in (modes | {self.gate: 0o755, self.home: 0o700, self.stage: 0o700}).items():
+            folder.mkdir()
+            folder.chmod(mode)
+
+    def of_further_jail(self, number: int) -> "Scratch":
+        """In gate's folder, where the first jail can reach it."""
+        return Scratch(self.gate / "jails" / str(number))
+
     def refusal(self, error: OSError) -> Refusal:
         cause = f"the scratch folder {self.path} cannot be filled: {error.strerror}"
         return Refusal(cause, "Free some space, or set TMPDIR to a folder that has some.")
@@ -86,10 +96,7 @@ def _claim_in(base: Path) -> tuple[Scratch, int]:
         scratch.path.mkdir()
         lock = os.open(scratch.path, os.O_RDONLY)
         fcntl.flock(lock, fcntl.LOCK_EX)
-    modes = {scratch.tmp: 0o1777, scratch.var_tmp: 0o1777, scratch.run: 0o755, scratch.run / "lock": 0o1777}
-    for folder, mode in (modes | {scratch.gate: 0o755, scratch.home: 0o700, scratch.stage: 0o700}).items():
-        folder.mkdir()
-        folder.chmod(mode)
+    scratch.lay_out()
     return scratch, lock
 
 

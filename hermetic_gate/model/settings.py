@@ -54,6 +54,8 @@ class Settings(NamedTuple):
     register: str = REGISTER  # from the project's root; absolute if a personal file has set it
     no_retest: tuple[str, ...] = ()
     hook_refs: tuple[str, ...] | None = None
+    jobs: int | str = 1
+    split: str = "file"
 
     @property
     def limit_of_others(self) -> float:
@@ -142,6 +144,8 @@ OPTIONS = (
     ),
     Option("results", values.text, "Write the results here, not under .gate/runs.", "DIR", is_path=True),
     Option("shard", values.shard, "Run only the Ith of N stable parts of the tests.", "I/N"),
+    Option("jobs", values.jobs, "Run pytest's tests in N jails side by side.", "N|auto"),
+    Option("split", values.one_of("file", "test"), "What --jobs keeps together.", "file|test"),
     Option("keep-runs", values.count(1), "How many runs .gate/runs keeps.", flag=False),
     Option("machine-class", values.text, "The name of this kind of machine.", flag=False),
     Option(

@@ -11,6 +11,8 @@ from hermetic_gate.model.errors import nearest
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
+MOST_JOBS = 64
+
 _UNITS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _TOO_LARGE = 10**100
 _SHELL_SYNTAX = r"[|&;<>$`*?(\n]|^\s*\w+="
@@ -63,6 +65,18 @@ def count(least: int) -> Callable[[object], int]:
         return value
 
     return read
+
+
+def jobs(value: object) -> int | str:
+    if str(value).strip().lower() == "auto":
+        return "auto"
+    try:
+        number = count(1)(value)
+    except ValueError:
+        number = 0
+    if not 1 <= number <= MOST_JOBS:
+        raise ValueError(f"{value!r} is not auto, or a whole number from 1 to {MOST_JOBS}")
+    return number
 
 
 def one_of(*choices: str) -> Callable[[object], str]:

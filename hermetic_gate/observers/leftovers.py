@@ -35,6 +35,8 @@ class Leftovers:
         self._tally = tally
         self._tree = job.project.tree
         self._home = plan.scratch.home
+        further = map(plan.scratch.of_further_jail, range(1, len(plan.further) + 1))
+        self._further_homes = [scratch.home for scratch in further]
         self._home_inside = plan.environ["HOME"]
         self._query = StatusQuery(self._tree) if job.project.git_paths and not job.checkout else None
         self._furniture = _stamps(self._home, _files_in(self._home))
@@ -82,11 +84,13 @@ class Leftovers:
     def _report(self) -> None:
         """A commit's copy is thrown away, so what was left there concerns no one."""
         query = StatusQuery(self._tree, with_tree=False) if self._before else None
-        written = _changed(self._furniture, _stamps(self._home, _files_in(self._home)))
-        written = [
-            path for path in written if not path.startswith(_TOOLS_OWN) and not self._is_a_services(path)
-        ]
-        self._note(self._home, self._home_inside, "~/", written, "home")
+        noted: set[str] = set()
+        for home in (self._home, *self._further_homes):
+            changes = _changed(self._furniture, _stamps(home, _files_in(home)))
+            written = [path for path in changes if path not in noted and not path.startswith(_TOOLS_OWN)]
+            written = [path for path in written if not self._is_a_services(home, path)]
+            self._note(home, self._home_inside, "~/", written, "home")
+            noted.update(changes)
         after = query.answer() if query else None
         if self._before and after:
             changed = _changed(
@@ -100,13 +104,13 @@ class Leftovers:
             if after.commit != self._before.commit or left or not untracked.issuperset(changed):
                 self._journal.add(events.TreeChanged())
 
-    def _is_a_services(self, path: str) -> bool:
+    def _is_a_services(self, home: Path, path: str) -> bool:
         """Python's tests tell what they write and start, so a file that none of them accounts for is too."""
         if not self._has_services or f"{self._home_inside}/{path}" in self._writers:
             return False
         if not self._of_services.isdisjoint((path, *map(str, Path(path).parents))):
             return True
-        running = self._running_at(self._home / path)
+        running = self._running_at(home / path)
         return all(each.worker and not each.runner and each not in self._spawners for each in running)
 
     def _is_expected(self, path: str) -> bool:

@@ -9,6 +9,13 @@ UNITTEST_VARIABLE = "GATE_UNITTEST"  # that folder again, for as long as unittes
 UNITTEST_SOCKET = "unittest-socket"
 LINK = "gate-link"  # the name under which fixtures find the connection to gate
 ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives pytest its markers and fixtures
+DURATIONS = "durations.json"  # in gate's folder, as is the next
+SUPPLIED = "supplied"
+
+
+def door(folder: str, jail: int) -> str:
+    """The socket at which a further jail's porter listens."""
+    return f"{folder}/door-{jail}"
 
 
 def stacks_file(folder: str, worker: int) -> str:

@@ -67,6 +67,12 @@ def activate(config: pytest.Config, folder: str) -> None:
     parts += [Provenance(link, link.terms.other_trees), Workers(link, folder)]
     if not session:
         parts.append(ExitStatus(link, recorder))
+    if link.terms.jobs > 1:
+        from . import jobs  # late: few runs have any
+
+        parts += (
+            jobs.join(config, folder, link) if session else jobs.divide(config, folder, link, hello, names)
+        )
     if link.terms.in_order:
         parts.append(InOrder(names, link.terms.files))
     if link.terms.inspects:

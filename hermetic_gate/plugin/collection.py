@@ -11,7 +11,7 @@ from .link import Link
 from .names import Names
 from .requirements import find_missing
 
-_LISTING_OPTIONS = (
+LISTING_OPTIONS = (
     "collectonly",
     "showfixtures",
     "show_fixtures_per_test",
@@ -26,7 +26,7 @@ SkipCause = Literal["egress-not-granted", "missing-prerequisite"]
 
 
 def is_listing(config: pytest.Config) -> bool:
-    return any(getattr(config.option, name, False) for name in _LISTING_OPTIONS)
+    return any(getattr(config.option, name, False) for name in LISTING_OPTIONS)
 
 
 class Collection:
@@ -68,6 +68,8 @@ class Collection:
         if self._link.terms.lists_markers:
             collected = collected._replace(markers=self._tests_by_marker(session))
         instructions = self._link.ask(collected, messages.Instructions)
+        if instructions.names:
+            self._rename(instructions.names)
         self._errors |= instructions.errors
         if instructions.ungranted:
             for item in session.items:
@@ -84,6 +86,11 @@ class Collection:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if self._errors and (error := self._errors.get(self.id_of(item))):
             pytest.fail(error, pytrace=False)
+
+    def _rename(self, names: dict[str, str]) -> None:
+        self._by_item = {key: (item, names.get(test, test)) for key, (item, test) in self._by_item.items()}
+        self.ids = {node_id: names.get(test, test) for node_id, test in self.ids.items()}
+        self._errors = {names.get(test, test): error for test, error in self._errors.items()}
 
     def _tests_by_marker(self, session: pytest.Session) -> dict[str, list[str]]:
         """A marker that no selected test has is there too, so that gate does not take its name for a typo."""

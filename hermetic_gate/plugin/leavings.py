@@ -8,17 +8,16 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 
 from . import messages
 from .collection import Collection
 from .link import Link
+from .ports import listening
 
 _PLAIN = (type(None), bool, int, float, str, bytes)
 _CONTAINERS = (list, dict, set)
 _NOT_WALKED = ("node_modules", "site-packages", "__pycache__", ".git", ".gate", ".pytest_cache", "pytest-of-")
 _MOST_FILES, _MOST_TOLD = 20_000, 20
-_LISTENING = "0A"
 
 State = dict[messages.Leaving, dict[str, object]]
 
@@ -60,7 +59,7 @@ class Leavings:
         return {
             "variable": {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"},
             "setting": {"the current folder": _folder(), "the umask": umask, "sys.path": tuple(sys.path)},
-            "port": dict.fromkeys(_listening_ports(), True),
+            "port": {str(each.port): True for each in listening()},
             "file": dict(self._files()),
             "global": dict(self._globals()),
             "thread": {thread.name: True for thread in threading.enumerate()},
@@ -111,14 +110,6 @@ def _folder() -> str:
         return os.getcwd()
     except OSError:  # a test has removed it
         return ""
-
-
-def _listening_ports() -> Iterator[str]:
-    for table in ("tcp", "tcp6"):
-        with contextlib.suppress(OSError):
-            for row in map(str.split, Path(f"/proc/net/{table}").read_text().splitlines()[1:]):
-                if row[3] == _LISTENING:
-                    yield str(int(row[1].rpartition(":")[2], 16))
 
 
 def _count_descriptors() -> int:

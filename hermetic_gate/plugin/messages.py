@@ -28,6 +28,20 @@ class Reconnected(NamedTuple):
     worker: int
 
 
+class KeptTogether(NamedTuple):
+    """It was offered jobs, and cannot divide its tests."""
+
+    reason: str
+
+
+class Dividing(NamedTuple):
+    """Its workers are about to start. Answered by `Settled`, once their jails are ready."""
+
+
+class Gathering(NamedTuple):
+    """Its workers have finished. Answered by `Settled`, once their files are in the first jail."""
+
+
 class Forked(NamedTuple):
     """The one message of a child that returned from this test into pytest."""
 
@@ -206,6 +220,8 @@ class Welcome(NamedTuple):
     inspects: bool = False
     lists_markers: bool = False  # a selector names one
     hash_seed: str = ""  # which gate has picked for this process
+    jobs: int = 1
+    split: str = "file"
 
 
 class Instructions(NamedTuple):
@@ -214,6 +230,7 @@ class Instructions(NamedTuple):
     errors: dict[str, str] = {}
     quarantined: list[str] = []  # for a runner that stops at its first failure
     order: list[str] = []
+    names: dict[str, str] = {}  # the ids by which the session's other workers know some tests
 
 
 class Overdue(NamedTuple):
@@ -233,6 +250,7 @@ class Closing(NamedTuple):
     is_idle: bool = False  # it finished in an earlier round, and had nothing left to run
 
 
+OfJobs = Union[KeptTogether, Dividing, Gathering]
 FromWorker = Union[
     StacksOffered,
     IsOverdue,
@@ -246,6 +264,9 @@ FromWorker = Union[
     OwnerChanged,
     OwnerEnded,
     Settle,
+    KeptTogether,
+    Dividing,
+    Gathering,
     Dialling,
     Spawning,
     Writing,

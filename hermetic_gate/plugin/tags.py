@@ -14,7 +14,7 @@ from typing import NamedTuple
 from . import messages
 from .link import Link
 
-_RLIMIT_LOCKS = 10
+RLIMIT_LOCKS = 10
 
 
 class Owner(NamedTuple):
@@ -28,7 +28,7 @@ class Tags:
         self._tags = itertools.count(link.terms.first_tag)
         self._settles = link.terms.settles
         self._prlimit = getattr(resource, "prlimit", None)
-        self._hard_limit = resource.getrlimit(_RLIMIT_LOCKS)[1] if self._prlimit else 0
+        self._hard_limit = resource.getrlimit(RLIMIT_LOCKS)[1] if self._prlimit else 0
         self.session = self.current = self.new("session")
         self.announce(self.session)
         self.collection = self.new("collection")
@@ -55,7 +55,7 @@ class Tags:
                 pids.append(server_pid)
         for pid in pids:
             try:  # noqa: SIM105  (contextlib.suppress would cost more than the call)
-                self._prlimit(pid, _RLIMIT_LOCKS, (owner.tag, self._hard_limit))
+                self._prlimit(pid, RLIMIT_LOCKS, (owner.tag, self._hard_limit))
             except (OSError, ValueError):
                 pass
 

@@ -20,7 +20,17 @@ from hermetic_gate.project.settings_file import Table, checked_layer, locator, o
 from hermetic_gate.project.tree_under_test import TreeUnderTest
 
 FITS_A_MACHINE = frozenset(
-    {"isolation", "machine-class", "timeout", "test-timeout", "slow-after", "setup", "keep-runs"}
+    {
+        "isolation",
+        "machine-class",
+        "jobs",
+        "split",
+        "timeout",
+        "test-timeout",
+        "slow-after",
+        "setup",
+        "keep-runs",
+    }
     | {"expose", "writable", "home-files", "results", "env", "pass-env", "clean-env", "git-config"}
 )
 

@@ -13,8 +13,9 @@ _SHORTEST_PART = 8
 class ServiceLog:
     """Of one process and its children. It takes whole lines, so that a read cannot cut a secret in two."""
 
-    def __init__(self, file: OutputLog | None, secrets: Sequence[str]) -> None:
-        """With no file, only the end is kept."""
+    def __init__(self, file: OutputLog | None, secrets: Sequence[str], mark: str = "") -> None:
+        """With no file, only the end is kept. The `mark` begins each line of the file."""
+        self._mark = mark
         self._file = file
         parts = [part for secret in secrets if "\n" in secret for part in secret.splitlines()]
         self.secrets = [*secrets, *(part for part in parts if len(part) >= _SHORTEST_PART)]
@@ -39,4 +40,5 @@ class ServiceLog:
         text = mask_in_prose(mask_values(lines.decode(errors="surrogateescape"), self.secrets))
         self._tail = (self._tail + text)[-_TAIL:]
         if self._file:
-            self._file.write(text.encode(errors="surrogateescape"))
+            marked = "".join(f"{self._mark}{line}\n" for line in text.split("\n")[:-1])
+            self._file.write(marked.encode(errors="surrogateescape"))

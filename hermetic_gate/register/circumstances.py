@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hermetic_gate.model.verdict import Result
 
-_SETTINGS = ("services", "home-files", "git-config", "ignored", "timeout", "kill-strays")
+_SETTINGS = ("services", "home-files", "git-config", "ignored", "timeout", "kill-strays", "jobs", "split")
 # Of pytest's arguments, those that only choose tests or change what is printed.
 _CHOOSES_OR_PRINTS = re.compile(
     r"-[qvxl]+|-r\w+|-k.+|--(quiet|verbose|exitfirst|showlocals|no-header|lf|ff|last-failed|failed-first)"

@@ -1,6 +1,7 @@
 """An entry of the register, and which verifications it speaks for."""
 
 import datetime
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -124,4 +125,12 @@ class Index:
 
 
 def _same(reason: str, other: str) -> bool:
-    return reason == other or excerpt(reason) == excerpt(other)
+    """A list in a reason may be a set, which each run prints in another order."""
+    return reason == other or _with_lists_sorted(excerpt(reason)) == _with_lists_sorted(excerpt(other))
+
+
+def _with_lists_sorted(reason: str) -> str:
+    def in_order(found: re.Match[str]) -> str:
+        return ", ".join(sorted(found[0].split(", ")))
+
+    return re.sub(r"""[\w.'"-]+(?:, [\w.'"-]+)+""", in_order, reason)

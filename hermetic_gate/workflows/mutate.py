@@ -31,7 +31,7 @@ def mutate(subject: Subject, patch: Path) -> int:
     if settings.isolation != "namespaces":
         raise UsageError(f"--isolation {settings.isolation} has no mounts to show the patched files with")
     env = tuple((dict(settings.env) | {"PYTHONDONTWRITEBYTECODE": "1"}).items())
-    subject = subject._replace(job=subject.job._replace(settings=settings._replace(env=env)))
+    subject = subject._replace(job=subject.job._replace(settings=settings._replace(env=env, jobs=1)))
     with scratch_folder(project.tree) as scratch:
         patched = apply_patch(project, patch, scratch.path / "patched")
         say("gate: first as it is")

@@ -14,6 +14,7 @@ from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
 from hermetic_gate.project.layout import find_project
+from hermetic_gate.project.durations import remember_durations
 from hermetic_gate.push.inquiry import Inquiry
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.register import updating
@@ -43,6 +44,7 @@ def run(subject: Subject, advises: bool = True) -> Finished:
             if subject.writes_register:
                 update_register(subject, journal, result)
             result = write_out(journal, result)
+    remember_durations(job.project.root, result)
     runs.prune(job.project.root, job.settings.keep_runs)
     announce(result, journal.folder, advises)
     return Finished(result, journal.folder)

@@ -73,7 +73,7 @@ class Trials:
     def _start(self, job: Job) -> None:
         self._check()
         folder, forking = next(self._folders), multiprocessing.get_context("fork")
-        job = job._replace(settings=job.settings._replace(results=str(folder)), quiet=True)
+        job = job._replace(settings=job.settings._replace(results=str(folder), jobs=1), quiet=True)
         errors, theirs = forking.Pipe(duplex=False)
         process = forking.Process(target=self._work, args=(job, theirs))
         process.start()

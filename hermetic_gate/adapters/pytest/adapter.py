@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from hermetic_gate import plugin
+from hermetic_gate.adapters import facts
 from hermetic_gate.adapters.base import Launch, Tap
 from hermetic_gate.adapters.nesting import is_part_of_a_test
 from hermetic_gate.adapters.pytest import injection
@@ -19,6 +20,9 @@ from hermetic_gate.model.review import about_marker
 from hermetic_gate.model.selectors import is_marker, picks
 from hermetic_gate.plugin import messages
 
+if TYPE_CHECKING:
+    from hermetic_gate.adapters.pytest.jobs import Jobs
+
 _NAME = "pytest"
 
 
@@ -32,6 +36,10 @@ class PytestAdapter(PythonAdapter):
         variables = injection.variables(plan.environ, plan.gate_folder, plan.own_variables)
         if plan.isolation != "namespaces":
             return Launch(variables)
+        if self.job.jobs > 1:
+            from hermetic_gate.adapters.pytest.jobs import supply  # late: few runs have any
+
+            supply(self.job, plan)
         carriers = injection.carriers(plan.toolchains.stdlibs)
         return Launch(variables, [carrier for carrier in carriers if not plan.view.hides(carrier.target)])
 
@@ -40,6 +48,12 @@ class PytestAdapter(PythonAdapter):
         self._markers = Markers(tap.policy)
         self._unreported = Unreported(tap, self.plan.command)
         self._code: int | None = None
+        self._names: dict[str, str] = {}  # for the worker that is being instructed
+        self._jobs: Jobs | None = None
+        if self.job.jobs > 1:
+            from hermetic_gate.adapters.pytest import jobs
+
+            self._jobs = jobs.Jobs(self.job, self.plan, tap)
 
     def command_ended(self, code: int) -> None:
         super().command_ended(code)
@@ -47,6 +61,8 @@ class PytestAdapter(PythonAdapter):
 
     def finish(self, is_cut_short: bool) -> None:
         self._wire.accept()
+        if self._jobs:
+            self._jobs.finish()
         if reason := self._unreported.why_it_never_started(self._code):
             self.tap.record(events.Notice(reason, warning=True))
         elif self._unreported.was_seen():
@@ -66,7 +82,19 @@ class PytestAdapter(PythonAdapter):
             tap.record(events.SessionStarted(session, hello.pytest, hello.python, hello.site_folders, _NAME))
         else:
             session = hello.session
-        self._welcome(connection, session, pid, hello.lane)
+        jobs = self._jobs.offer(session, is_worker=hello.session is not None) if self._jobs else 1
+        self._welcome(connection, session, pid, hello.lane, jobs=jobs)
+
+    def _hear_of_jobs(self, worker: Worker, message: messages.OfJobs) -> None:
+        assert self._jobs
+        if isinstance(message, messages.KeptTogether):
+            self._jobs.keep_together(message.reason)
+            return
+        if isinstance(message, messages.Dividing):
+            self._jobs.divide(worker.session)
+        else:
+            self.tap.facts.tell(facts.Gathering())
+        worker.connection.reply(messages.Settled())
 
     def _result(self, worker: Worker, message: messages.TestFinished) -> events.TestFinished:
         result = super()._result(worker, message)
@@ -86,6 +114,9 @@ class PytestAdapter(PythonAdapter):
         return any(map(is_marker, [*of_rules, *(self.job.only or ())]))
 
     def _instruct(self, worker: Worker, collected: messages.Collected) -> None:
+        self._names = self._jobs.common_names(worker.session, collected) if self._jobs else {}
+        if self._names:
+            collected = _renamed(collected, self._names)
         if collected.markers:
             self.tap.policy.markers.learn(collected.ids, collected.markers)
             self.tap.selection.markers.learn(collected.ids, collected.markers)
@@ -103,9 +134,20 @@ class PytestAdapter(PythonAdapter):
     def _instructions(self, collected: messages.Collected, omit: list[str]) -> messages.Instructions:
         for test_id, marks in collected.marks.items():
             self._markers.read(test_id, marks)
-        return messages.Instructions(omit, self._markers.ungranted, self._markers.errors)
+        return messages.Instructions(omit, self._markers.ungranted, self._markers.errors, names=self._names)
 
     def _session_finished(self, session: int, message: messages.SessionFinished) -> None:
         if message.shows_output:
             self._unreported.distrust_output()
         super()._session_finished(session, message)
+
+
+def _renamed(collected: messages.Collected, names: dict[str, str]) -> messages.Collected:
+    def each(ids: list[str]) -> list[str]:
+        return [names.get(test, test) for test in ids]
+
+    return collected._replace(
+        ids=each(collected.ids),
+        marks={names.get(test, test): marks for test, marks in collected.marks.items()},
+        markers={marker: each(tests) for marker, tests in collected.markers.items()},
+    )

@@ -96,6 +96,8 @@ class PythonAdapter(Adapter):
                 tell(facts.PhaseEntered(number, message.phase, message.subject))
             case messages.Settle():
                 tell(facts.Settling(number, lambda: worker.connection.reply(messages.Settled())))
+            case messages.KeptTogether() | messages.Dividing() | messages.Gathering():
+                self._hear_of_jobs(worker, message)
             case messages.Spawning():
                 tell(facts.Spawned(number, message.program))
             case messages.Dialling():
@@ -144,7 +146,13 @@ class PythonAdapter(Adapter):
         raise NotImplementedError
 
     def _welcome(
-        self, connection: Connection, session: int, pid: int, lane: str = "", limit: float | None = None
+        self,
+        connection: Connection,
+        session: int,
+        pid: int,
+        lane: str = "",
+        limit: float | None = None,
+        jobs: int = 1,
     ) -> None:
         tap, settings = self.tap, self.job.settings
         number, first_tag = tap.owners.new_worker()
@@ -170,6 +178,8 @@ class PythonAdapter(Adapter):
                 in_order=tap.selection.order.is_set,
                 files=tap.selection.order.files,
                 inspects=self.job.inspects,
+                jobs=jobs,
+                split=settings.split,
                 lists_markers=self._wants_markers(),
                 hash_seed=next((each.part for each in tap.additions if each.name == "PYTHONHASHSEED"), ""),
             )
@@ -180,6 +190,9 @@ class PythonAdapter(Adapter):
 
     def _wants_markers(self) -> bool:
         return False
+
+    def _hear_of_jobs(self, worker: Worker, message: messages.OfJobs) -> None:
+        """Only from a runner that was offered some."""
 
     def _limit_of(self, test_id: str) -> float | None:
         """If it is not the worker's."""

@@ -1,0 +1,87 @@
+"""gate's side of `--jobs`: what a pytest needs to divide its tests, and what the summary says of it."""
+
+import importlib.util
+import json
+from pathlib import Path
+
+from hermetic_gate import plugin
+from hermetic_gate.adapters.base import Tap
+from hermetic_gate.adapters.facts import Splitting
+from hermetic_gate.jail.listeners import Listeners
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.job import Job
+from hermetic_gate.model import events
+from hermetic_gate.model.gaps import why_line
+from hermetic_gate.model.outcomes import FAILING
+from hermetic_gate.plugin import messages
+from hermetic_gate.project.durations import load_durations
+
+
+def supply(job: Job, plan: Plan) -> None:
+    """The durations, and xdist for a project that has none."""
+    folder = plan.scratch.gate
+    (folder / plugin.DURATIONS).write_text(json.dumps(load_durations(job.project.root)))
+    (folder / plugin.SUPPLIED).mkdir()
+    for name in ("xdist", "execnet"):
+        if (spec := importlib.util.find_spec(name)) and spec.origin:
+            package = Path(spec.origin).parent
+            plan.view.reveal(package)
+            (folder / plugin.SUPPLIED / name).symlink_to(package)
+
+
+class Jobs:
+    def __init__(self, job: Job, plan: Plan, tap: Tap) -> None:
+        self._count = job.jobs
+        self._tap = tap
+        self._listeners = Listeners(tap.processes, job.project.root, plan.environ["HOME"])
+        self._divided: dict[int, list[str]] = {}  # by session, the ids that its first worker has collected
+        self._has_met_pytest = False
+
+    def offer(self, session: int, is_worker: bool) -> int:
+        """How many jobs a pytest that has just started may have."""
+        self._has_met_pytest = True
+        if is_worker:
+            return self._count if session in self._divided else 1
+        pids = self._tap.processes.owned_by(lambda owner: not owner.is_service)
+        if places := sorted(map(str, self._listeners.held_by(pids))):
+            self.keep_together(
+                f"the command has started a server on {places[0]}, which other jails cannot reach; "
+                "make it a service, and each gets its own"
+            )
+            return 1
+        return self._count
+
+    def keep_together(self, reason: str) -> None:
+        self._tap.record(events.Notice(f"the tests ran in one job: {reason}"))
+
+    def divide(self, session: int) -> None:
+        self._divided[session] = []
+        self._tap.facts.tell(Splitting())
+
+    def common_names(self, session: int, collected: messages.Collected) -> dict[str, str]:
+        """A parameter such as the time gives a test another id in each worker. The first worker's stands."""
+        if session not in self._divided:
+            return {}
+        first = self._divided[session] = self._divided[session] or collected.ids
+        known, own = set(first), set(collected.ids)
+        strange, spare = (
+            [each for each in collected.ids if each not in known],
+            [each for each in first if each not in own],
+        )
+        return dict(zip(strange, spare, strict=True)) if len(strange) == len(spare) else {}
+
+    def finish(self) -> None:
+        ledger = self._tap.ledger
+        if not self._has_met_pytest and ledger.round == 1:
+            self.keep_together("gate divides only pytest's tests, and the command ran none")
+        failed = (
+            test
+            for session in self._divided
+            for test, attempt in ledger.sessions[session].attempts_in(ledger.round)
+            if attempt.outcome in FAILING and "::" in test and not self._tap.selection.is_quarantined(test)
+        )
+        if ledger.round == 1 and (test := next(failed, None)):
+            text = (
+                f"it ran apart from the tests of the other jobs. If it passes with --jobs 1: {why_line(test)}"
+            )
+            self._tap.record(events.Hint(test, text))

@@ -1,0 +1,79 @@
+"""Further jails, one for each of `--jobs`. Each is a copy of the first, with its own network and private folders.
+
+They share the first one's processes, so one init, one tracer and one table of owners serve them all.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from hermetic_gate.jail.filesystem import GATE_FOLDER, HOME
+from hermetic_gate.jail.plan import Plan
+from hermetic_gate.jail.scratch import Scratch
+from hermetic_gate.jail.view import Bind, Kernel, Link, Mount, Private, View
+from hermetic_gate.project.files import walk
+
+
+def with_further_jails(plan: Plan, count: int) -> Plan:
+    """Make their scratch folders. The plan's view must be complete. Raises Refusal."""
+    scratches = [plan.scratch.of_further_jail(number) for number in range(1, count + 1)]
+    try:
+        for scratch in scratches:
+            scratch.path.mkdir(parents=True)
+            scratch.lay_out()
+            share_files(plan.scratch, scratch, but=())
+    except OSError as error:
+        raise plan.scratch.refusal(error) from None
+    return plan._replace(further=[_mounts(plan.view, plan.scratch, scratch) for scratch in scratches])
+
+
+def _mounts(view: View, first: Scratch, own: Scratch) -> list[Mount]:
+    """Sources are paths of the first jail. What lies on one of its private folders is put back on the new one."""
+
+    def in_the_jail(folder: Path) -> Path:
+        return GATE_FOLDER / (own.path / folder.relative_to(first.path)).relative_to(first.gate)
+
+    further = View()
+    further.add(Bind(GATE_FOLDER, writable=True))
+    further.add(Private(HOME, in_the_jail(first.home)))
+    for mount in view.mounts():
+        if isinstance(mount, Private):
+            further.add(mount._replace(source=mount.source and in_the_jail(mount.source)))
+        elif isinstance(mount, Kernel) and mount.filesystem == "mqueue":
+            further.add(mount)
+        elif isinstance(view.mount_over(mount.target.parent), Private):
+            further.add(mount if isinstance(mount, Link) else Bind(mount.target, writable=True))
+    return further.mounts()
+
+
+def private_files(scratch: Scratch, but: Collection[str] = ()) -> Iterator[str]:
+    """What /tmp, /var/tmp and HOME hold, as paths from the scratch folder. A folder comes before its contents."""
+
+    def is_wanted(path: str) -> bool:
+        return path not in but and not path.startswith("tmp/pytest-of-")
+
+    for folder in (scratch.tmp, scratch.var_tmp, scratch.home):
+        found = walk(scratch.path, str(folder.relative_to(scratch.path)), is_wanted)
+        yield from (path for path, _ in found if is_wanted(path))
+
+
+def share_files(giver: Scratch, taker: Scratch, but: Collection[str]) -> None:
+    """Copy what the taker lacks, or has in an older state. Raises OSError."""
+    for path in private_files(giver, but):
+        source, target = giver.path / path, taker.path / path
+        if os.path.realpath(target.parent) != str(target.parent) or target.is_symlink():
+            continue  # a link may lead to the real home
+        try:
+            status = source.lstat()
+            if stat.S_ISLNK(status.st_mode) or stat.S_ISREG(status.st_mode):
+                if not target.exists() or (
+                    target.is_file() and status.st_mtime_ns > target.stat().st_mtime_ns
+                ):
+                    shutil.copy2(source, target, follow_symlinks=False)
+            elif stat.S_ISDIR(status.st_mode) and not target.exists():
+                target.mkdir()
+                target.chmod(status.st_mode | 0o700)
+        except (FileNotFoundError, FileExistsError, NotADirectoryError, PermissionError):
+            continue  # another step of the command is at work on it

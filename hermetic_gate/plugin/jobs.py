@@ -1,0 +1,163 @@
+"""`--jobs`: have pytest-xdist run the tests, with each worker in a jail of its own and with gate's schedule."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import re
+import sys
+from collections.abc import Generator, Iterable
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from . import DURATIONS, SUPPLIED, messages
+from .collection import LISTING_OPTIONS
+from .link import Link
+from .names import Names
+from .ports import Listening, listening
+
+_ONE_AT_A_TIME = {
+    "usepdb": "--pdb needs the terminal",
+    "trace": "--trace needs the terminal",
+    "stepwise": "--stepwise stops at the first failure in order",
+    "tx": "--tx chooses the workers",
+}
+
+
+def divide(
+    config: pytest.Config, folder: str, link: Link, hello: messages.Hello, names: Names
+) -> list[object]:
+    """In the pytest that the command has started. Returns the plugins to register."""
+    options = config.known_args_namespace
+    given = getattr(options, "file_or_dir", None) or []
+    is_one_test = len(given) == 1 and "::" in given[0] and link.terms.split == "file"
+    if is_one_test or any(getattr(options, name, None) for name in LISTING_OPTIONS):
+        return []
+    reason = _why_not(config, folder, hello) or _load_xdist(config, folder)
+    if reason:
+        link.tell(messages.KeptTogether(reason))
+        return []
+    options.numprocesses = link.terms.jobs  # pytest-cov looks this early
+    return [_Controller(folder, link, names)]
+
+
+def join(config: pytest.Config, folder: str, link: Link) -> list[object]:
+    """In a worker."""
+    _load_xdist(config, folder)
+    with contextlib.suppress(ValueError):
+        sys.path.remove(os.path.join(folder, SUPPLIED))
+    config.known_args_namespace.numprocesses = link.terms.jobs
+    return [_Worker()]
+
+
+def _why_not(config: pytest.Config, folder: str, hello: messages.Hello) -> str | None:
+    options, manager = config.known_args_namespace, config.pluginmanager
+    for name, reason in _ONE_AT_A_TIME.items():
+        if getattr(options, name, None):
+            return reason
+    if getattr(options, "capture", None) in ("no", "tee-sys"):
+        return "-s shows what tests print as they print it"
+    if getattr(options, "numprocesses", None) == 0 or manager.is_blocked("xdist"):
+        return "pytest's options switch xdist off"
+    coverage = sys.modules.get("coverage")
+    follows_children = "COVERAGE_PROCESS_START" in os.environ or "COVERAGE_PROCESS_CONFIG" in os.environ
+    if coverage and coverage.Coverage.current():
+        return (
+            None if follows_children else "`coverage run` would not measure the workers; `pytest --cov` does"
+        )
+    if sys.gettrace() or sys.getprofile():
+        return "a debugger or a profiler is attached to pytest"
+    if not hello.is_the_program:
+        return "a script calls pytest.main, and workers would lack what it has prepared"
+    if os.getuid() != os.stat(folder).st_uid:
+        return "pytest runs as another user than gate"
+    return None
+
+
+def _load_xdist(config: pytest.Config, folder: str) -> str | None:
+    """The project's own copy wins. Returns why there is none."""
+    manager = config.pluginmanager
+    if manager.has_plugin("xdist") or manager.has_plugin("xdist.plugin"):
+        return None
+    sys.path.append(os.path.join(folder, SUPPLIED))  # before xdist takes the path that its workers get
+    try:
+        manager.register(importlib.import_module("xdist.plugin"), "xdist")
+        for name in ("xdist.dsession", "execnet"):
+            importlib.import_module(name)
+    except Exception as error:
+        with contextlib.suppress(Exception):
+            manager.unregister(name="xdist")
+        return f"gate's pytest-xdist does not load in this Python ({error!r}); install one in the project"
+    finally:
+        sys.path.remove(os.path.join(folder, SUPPLIED))
+    return None
+
+
+class _Controller:
+    def __init__(self, folder: str, link: Link, names: Names) -> None:
+        self._folder = folder
+        self._link = link
+        self._names = names
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        config.option.numprocesses, config.option.maxprocesses = self._link.terms.jobs, None
+        yield
+
+    @pytest.hookimpl(optionalhook=True, trylast=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config, specs: list[Any]) -> None:
+        from .gateways import Gateways
+
+        self._link.ask(messages.Dividing(), messages.Settled)
+        self._gateways = Gateways(self._folder, specs)
+        config.add_cleanup(self._gateways.close)
+
+    @pytest.hookimpl(optionalhook=True, trylast=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        """Only the ports that the worker is told of. It may be about to start its own server on any other."""
+        told = set(re.findall(r"\d+", repr(node.workerinput)))
+        self._forward(node, [place for place in listening() if str(place.port) in told])
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        self._forward(node, listening())
+
+    def _forward(self, node: Any, places: Iterable[Listening]) -> None:
+        from .forwarding import forward
+
+        for place in places:
+            forward(self._gateways.door_of(node.gateway.spec), place)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+        """Before the plugins that join the workers' files."""
+        yield
+        self._link.ask(messages.Gathering(), messages.Settled)
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_xdist_make_scheduler(self, config: pytest.Config) -> object:
+        from .scheduler import Scheduler
+
+        durations = json.loads(Path(self._folder, DURATIONS).read_bytes())
+        files: dict[str, str] = {}
+
+        def seconds_of(node_id: str) -> float | None:
+            file, separator, rest = node_id.partition("::")
+            if file not in files:
+                files[file] = self._names.relative(str(config.rootpath / file)) or file
+            seconds: float | None = durations.get(files[file] + separator + rest)
+            return seconds
+
+        return Scheduler(config, self._link.terms.jobs, self._link.terms.split == "file", seconds_of)
+
+
+class _Worker:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        """pytest makes only the last folder of its temporary path. The others are in the first jail's /tmp."""
+        if basetemp := getattr(config.option, "basetemp", None):
+            os.makedirs(os.path.dirname(basetemp), exist_ok=True)

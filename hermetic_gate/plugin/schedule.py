@@ -1,0 +1,79 @@
+"""Decide which tests go together, and which of them a worker gets next. Nothing here knows pytest."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+from typing import NamedTuple
+
+QUICK = 0.002  # seconds, for a test that is not on record
+
+_PIECES_A_WORKER = 40  # with --split test; more would only set each file's fixtures up more often
+_HARMLESS_SHARE = 0.05
+
+
+class Piece(NamedTuple):
+    """Tests that one worker runs, in order."""
+
+    tests: list[int]  # their places in the collection
+    seconds: float
+
+
+def cut(
+    ids: Sequence[str], seconds: Sequence[float], groups: Sequence[str | None], by_file: bool, workers: int
+) -> list[Piece]:
+    """In the order of their first tests. The tests of a group stay together, with their files if those do."""
+    if by_file:
+        keys = _joined([each.partition("::")[0] for each in ids], groups)
+    else:
+        keys = _joined(_stretches(ids, seconds, sum(seconds) / workers / _PIECES_A_WORKER, groups), groups)
+    tests: dict[str, list[int]] = {}
+    for place, key in enumerate(keys):
+        tests.setdefault(key, []).append(place)
+    return [Piece(places, sum(seconds[place] for place in places)) for places in tests.values()]
+
+
+def _stretches(
+    ids: Sequence[str], seconds: Sequence[float], longest: float, groups: Sequence[str | None]
+) -> list[str]:
+    """A name for each test, which neighbours in a file share for as long as they are quick."""
+    keys, first, total, before = [], 0, 0.0, None
+    for place, test in enumerate(ids):
+        kind = (test.partition("::")[0], groups[place])
+        if kind != before or total + seconds[place] > longest:
+            first, total, before = place, 0.0, kind
+        total += seconds[place]
+        keys.append(str(first))
+    return keys
+
+
+def _joined(keys: list[str], groups: Sequence[str | None]) -> list[str]:
+    leaders: dict[str, str] = {}
+
+    def leader(key: str) -> str:
+        while key in leaders:
+            key = leaders[key]
+        return key
+
+    for key, group in zip(keys, groups):
+        if group and leader(key) != leader(f"@{group}"):
+            leaders[leader(key)] = leader(f"@{group}")
+    return list(map(leader, keys))
+
+
+def choose(pieces: Sequence[Piece], own_wait: float, other_waits: Sequence[float]) -> int | None:
+    """The place of the piece for a worker that will be free after `own_wait`. None if the others do better.
+
+    A worker has to know its next test before it runs the last one that it has, so it chooses too early to
+    simply take the longest. It takes the first that it would get if each went to whoever is free first.
+    """
+    free = [(wait, True) for wait in other_waits] + [(own_wait, False)]
+    heapq.heapify(free)
+    for place, piece in enumerate(pieces):
+        wait, is_another = free[0]
+        if not is_another:
+            return place
+        heapq.heapreplace(free, (wait + piece.seconds, True))
+    # The durations may be wrong, so it stays at work if that can cost next to nothing.
+    is_harmless = pieces and pieces[-1].seconds < own_wait * _HARMLESS_SHARE
+    return len(pieces) - 1 if is_harmless and len(pieces) > len(other_waits) else None
