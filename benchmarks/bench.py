@@ -75,14 +75,14 @@ class Bench:
         self,
         cwd: Path,
         *argv: str,
-        status: int = 0,
+        status: int | None = 0,
         says: str = "",
         feed: str = "",
         environ: Mapping[str, str] | None = None,
         weigh: bool = False,
         keeps_stdout: bool = True,
     ) -> Done:
-        """Raises Broken unless the command ends with `status`, and `says` is in its output."""
+        """Raises Broken unless the command ends with `status`, if there is one, and `says` is in its output."""
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as output:
             os.pwrite(given.fileno(), feed.encode(), 0)
             stdout = output if keeps_stdout else subprocess.DEVNULL
@@ -94,7 +94,7 @@ class Bench:
             output.seek(0)
             text = output.read().decode(errors="replace")
         ending = f"`{' '.join(argv)}` ended with {child.returncode}"
-        expect(child.returncode == status, f"{ending}, not {status}:\n{text[-2000:]}")
+        expect(status in (None, child.returncode), f"{ending}, not {status}:\n{text[-2000:]}")
         expect(says in text, f"{ending}, and did not say {says!r}:\n{text[-2000:]}")
         return Done(seconds, text, peak)
 

@@ -134,6 +134,8 @@ def files_of(project: Project, outside: Path, bytecode: Path) -> dict[str, str]:
         "machine-class": "here",
         "retries": project.retries,
     }
+    if project.jobs > 1:
+        settings |= {"jobs": project.jobs, "split": "test" if project.jobs == 2 else "file"}
     for suite in project.suites:
         if suite.runner in JUNIT_RUNNERS:
             settings["junit-from"] = ["api.xml"]

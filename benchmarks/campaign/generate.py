@@ -37,6 +37,7 @@ _IN_PYTEST = {
     Does.SKIP_ON_IMPORT: 4,
 }
 _IN_JUNIT = {Does.PASS: 3, Does.FAIL: 2, Does.SKIP: 1}
+_JOBS = {1: 16, 2: 3, 3: 1}
 _CAUSES = {Does.EXIT: "crashed", Does.DIE: "crashed", Does.HANG: "timed-out"}
 
 
@@ -54,7 +55,7 @@ def excused_project(random: Random, wrapper: Wrapper | None = None) -> Project:
     if wrapper in (*_CHAINS, Wrapper.NONE) and random.random() < 0.3:
         place = random.randrange(len(suites))
         suites[place] = _junit_suite(random, names[place])
-    project = Project(tuple(suites), wrapper)
+    project = Project(tuple(suites), wrapper, jobs=draw(random, _JOBS))
     if wrapper in _CHAINS and random.random() < 0.5:
         project = replace(project, lint_status=0)
     if wrapper is not Wrapper.TWICE and random.random() < 0.25:
@@ -69,7 +70,7 @@ def plain_project(random: Random, wrapper: Wrapper | None = None) -> Project:
     """Passing tests in pytest, as the ground for a story about proofs."""
     wrapper = wrapper or draw(random, _WRAPPERS | {Wrapper.TWICE: 0, Wrapper.NONE: 20})
     checks = tuple(Check(f"test_a{number}") for number in range(random.randint(2, 4)))
-    return Project((Suite("a", checks),), wrapper)
+    return Project((Suite("a", checks),), wrapper, jobs=draw(random, _JOBS))
 
 
 def with_flaw(random: Random, project: Project) -> Project:

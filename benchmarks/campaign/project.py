@@ -103,6 +103,7 @@ class Project:
     wrapper: Wrapper = Wrapper.NONE
     lint_status: int | None = None  # of a last step that is no runner, if there is one
     retries: int = 0
+    jobs: int = 1
     addopts: str = ""
     settings: str = ""  # more lines for gate.toml
 

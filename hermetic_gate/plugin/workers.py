@@ -32,7 +32,7 @@ class Workers:
     def pytest_xdist_setupnodes(self) -> None:
         """This process runs no tests, and each worker hides the variable again."""
         if self._link.terms.hash_seed:
-            os.environ["PYTHONHASHSEED"] = self._link.terms.hash_seed
+            os.environ.setdefault("PYTHONHASHSEED", self._link.terms.hash_seed)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:

@@ -13,8 +13,8 @@ from hermetic_gate.model import events
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
-from hermetic_gate.project.layout import find_project
 from hermetic_gate.project.durations import remember_durations
+from hermetic_gate.project.layout import find_project
 from hermetic_gate.push.inquiry import Inquiry
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.register import updating

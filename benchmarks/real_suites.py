@@ -1,0 +1,80 @@
+"""gate on suites that others wrote, which mostly wait for processes and timers."""
+
+import functools
+import statistics
+from collections.abc import Iterator
+
+from benchmarks.bench import GATE, Bench
+from benchmarks.figures import Figure, ratio, spell
+from benchmarks.published import SUITES, Copy, Suite
+
+_MODES = {"file": "loadfile", "test": "load"}  # gate's split, and xdist's name for it
+
+
+class _Sides:
+    """Times commands on one suite. The first command is the baseline, whose outcomes the others should have."""
+
+    def __init__(self, bench: Bench, suite: Suite) -> None:
+        self._bench = bench
+        self._copy = Copy(bench, suite)
+        self._expected: dict[str, str] = {}
+        self.differing: dict[str, set[str]] = {}  # tests, by the program that ran them
+
+    def medians(self, repeats: int, *commands: tuple[str, ...]) -> list[float]:
+        sides = (functools.partial(self.seconds, command) for command in commands)
+        return self._bench.medians(repeats, *sides, warm_up=False)
+
+    def seconds(self, command: tuple[str, ...]) -> float:
+        seconds, outcomes = self._copy.run(*command)
+        self._expected = self._expected or outcomes
+        odd = {test for test, _ in self._expected.items() ^ outcomes.items()}
+        self.differing.setdefault(command[0], set()).update(odd)
+        return seconds
+
+
+def with_jobs(bench: Bench) -> Iterator[Figure]:
+    to_bare: dict[str, list[float]] = {split: [] for split in _MODES}
+    to_xdist: dict[str, list[float]] = {split: [] for split in _MODES}
+    differing: set[str] = set()
+    for suite in SUITES:
+        sides = _Sides(bench, suite)
+        bare = sides.seconds(("pytest",))
+        first = sides.seconds(_jobs("file"))
+        yield ratio(f"{suite.name}: `--jobs 4` with no durations / bare", first, bare)
+        for split, mode in _MODES.items():
+            xdist, gated = sides.medians(3, ("pytest", "-n", "4", "--dist", mode), _jobs(split))
+            to_bare[split].append(gated / bare)
+            to_xdist[split].append(gated / xdist)
+            measured = f"{spell(gated)} / {spell(bare)}; `--dist {mode}` {spell(xdist)}"
+            yield Figure(f"{suite.name}: `--split {split}` / bare", gated / bare, "times", None, measured)
+        differing |= sides.differing[GATE]
+    for split in _MODES:
+        work = f"Geometric mean of `--jobs 4 --split {split}`"
+        yield Figure(f"{work} / bare", statistics.geometric_mean(to_bare[split]), "times", ("at most", 0.5))
+        yield Figure(f"{work} / `-n 4`", statistics.geometric_mean(to_xdist[split]), "times", ("at most", 1))
+    yield _other_outcomes(differing)
+
+
+def beside_another(bench: Bench, other: str) -> Iterator[Figure]:
+    """`other` is the `gate` command of another version."""
+    root = bench.repository({"README": ""})
+
+    def start(gate: str) -> float:
+        return bench.run(root, gate, "run", "--", "true", says="gate: passed").seconds
+
+    theirs, own = bench.medians(21, functools.partial(start, other), functools.partial(start, GATE))
+    yield ratio("`gate run -- true` / the other version", own, theirs, ("at most", 1.1))
+    for suite in SUITES:
+        theirs, own = _Sides(bench, suite).medians(
+            3, *((gate, "run", "--", "pytest") for gate in (other, GATE))
+        )
+        yield ratio(f"{suite.name} / the other version", own, theirs, ("at most", 1.1))
+
+
+def _jobs(split: str) -> tuple[str, ...]:
+    return (GATE, "run", "--jobs", "4", "--split", split, "--", "pytest")
+
+
+def _other_outcomes(tests: set[str]) -> Figure:
+    work = "Tests whose outcome was ever another than bare"
+    return Figure(work, len(tests), "", ("at most", 0), ", ".join(sorted(tests)))
