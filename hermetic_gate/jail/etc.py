@@ -13,12 +13,14 @@ from hermetic_gate.jail.view import File
 from hermetic_gate.model import addresses
 
 _SSH_INCLUDE = re.compile(r"^\s*include[\s=]+(.+)$", re.IGNORECASE | re.MULTILINE)
+# With no list, the domain of the host's name is tried too. musl cannot append ".", so it must not search at all.
+_NO_SEARCH = "search .\noptions ndots:0\n"
 
 
 def own_files(home: Path) -> list[File]:
     texts = {
         "/etc/hosts": "".join(f"{address} {' '.join(names)}\n" for address, names in local_hosts()),
-        "/etc/resolv.conf": f"nameserver {addresses.RESOLVER}\nsearch .\n",  # or the host's domain is tried too
+        "/etc/resolv.conf": f"nameserver {addresses.RESOLVER}\n{_NO_SEARCH}",
         "/etc/passwd": _passwd(home),
     }
     if switch := host.read("/etc/nsswitch.conf"):
