@@ -21,6 +21,9 @@ def main() -> NoReturn:
         import warnings
 
         warnings.simplefilter("ignore")
+    if sys.platform == "win32":
+        say("gate: refused: gate does not run on Windows\nInstall it in WSL 2, and run it there.")
+        _leave(EXIT_REFUSED)
     _open_standard_descriptors()
     try:
         status = _dispatch(sys.argv[1:])

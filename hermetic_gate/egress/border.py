@@ -25,6 +25,7 @@ from hermetic_gate.model.tally import Tally
 from hermetic_gate.model.tenure import Use
 
 _MOST_REMEMBERED = 65536
+_NO_IPV6 = "the kernel has no IPv6 policy routing, so grant and dial a name instead"
 _PROTOCOLS = {TCP: "tcp", UDP: "udp"}
 
 
@@ -49,7 +50,8 @@ class Border:
             if name not in ("proc", "terminal", "net")
         }
         self._holders = Holders(blame.processes, self._sockets.get("diag"))
-        self._stand_ins = StandIns()
+        self._lacks_ipv6 = openings.lacks_ipv6(fds)
+        self._stand_ins = StandIns(ipv4_only=self._lacks_ipv6)
         self._dialler = Dialler(loop)
         self._resolver = Resolver(policy, tally, self._dialler, self._stand_ins.give)
         self._passages = Passages(loop, blame.owners, policy, tally, self._dialler, self._send)
@@ -119,6 +121,10 @@ class Border:
             self._remember(packet)
             return
         grant = self._policy.grant(caller, is_wanted) if packet.protocol == TCP else None
+        if grant and leaves_jail and self._lacks_ipv6 and packet.family == socket.AF_INET6:
+            self._send(packet, packets.unreachable(packet), packet.sender)
+            self._tally.add("network", caller, target, GRANTED, reason=grant.reason, unavailable=_NO_IPV6)
+            return
         if grant and holder and not caller.inferred:
             self._remember(packet)
             use = Use(caller, target, grant.reason, is_wanted)

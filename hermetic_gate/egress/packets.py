@@ -10,6 +10,8 @@ TCP, UDP, ICMP, ICMPV6 = 6, 17, 1, 58
 _FRAGMENT = 44
 _RST_ACK = 0x14
 _HOP_LIMIT = 64
+# The codes of "unreachable" in ICMP and ICMPv6. Linux hides the first from a ping's socket, as it may pass.
+_NO_HOST, _NO_PORT, _PROHIBITED = (1, 3), (3, 4), (13, 1)
 
 
 class Packet(NamedTuple):
@@ -73,14 +75,14 @@ def refusal(packet: Packet) -> bytes:
         acknowledged = (sequence + 1) & 0xFFFFFFFF
         segment = struct.pack("!HHIIBB6x", packet.port, packet.source_port, 0, acknowledged, 5 << 4, _RST_ACK)
         return _answer(packet, TCP, segment, checksum_at=16)
-    return unreachable(packet, only_the_port=packet.protocol == UDP)
+    return unreachable(packet, _NO_PORT if packet.protocol == UDP else _PROHIBITED)
 
 
-def unreachable(packet: Packet, only_the_port: bool = False) -> bytes:
+def unreachable(packet: Packet, codes: tuple[int, int] = _NO_HOST) -> bytes:
     if packet.family == socket.AF_INET:
-        protocol, kind, code = ICMP, 3, 3 if only_the_port else 1
+        protocol, kind, code = ICMP, 3, codes[0]
     else:
-        protocol, kind, code = ICMPV6, 1, 4 if only_the_port else 3
+        protocol, kind, code = ICMPV6, 1, codes[1]
     return _answer(packet, protocol, struct.pack("!BB6x", kind, code) + packet.data[:512], checksum_at=2)
 
 

@@ -55,7 +55,8 @@ class Query:
 class StandIns:
     """A granted name gets addresses that are only gate's, so a packet tells which name was meant."""
 
-    def __init__(self) -> None:
+    def __init__(self, ipv4_only: bool = False) -> None:
+        self._ipv4_only = ipv4_only
         self._by_name: dict[str, list[str]] = {}
         self._names: dict[str, str] = {}
 
@@ -66,6 +67,8 @@ class StandIns:
             self._by_name[name] = [str(base + len(self._by_name) + 1) for base in bases]
             self._names |= dict.fromkeys(self._by_name[name], name)
         families = {":" in address for address in real} if real else {False, True}
+        if self._ipv4_only:  # the relay still dials the real address, whatever its family
+            families = {False}
         return [address for address in self._by_name.get(name, ()) if (":" in address) in families] or None
 
     def name_of(self, address: str) -> str:

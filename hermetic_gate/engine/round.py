@@ -17,6 +17,7 @@ from hermetic_gate.engine.output import Output
 from hermetic_gate.engine.signals import Signals
 from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.plan import Plan, prepare
+from hermetic_gate.jail.refusals import require_tracer
 from hermetic_gate.jail.scratch import scratch_folder
 from hermetic_gate.job import Job
 from hermetic_gate.loop import Loop
@@ -135,6 +136,7 @@ class Rounds(NamedTuple):
             or needs_tracer(settings.conditions)
         ):
             return None
+        require_tracer()
         from hermetic_gate.observers.tracing import Tracing  # late: it needs Linux, and few runs need it
 
         return Tracing(self.job, plan, self.loop, self.tally)

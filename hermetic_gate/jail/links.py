@@ -1,11 +1,11 @@
 """The jail's interfaces: a loopback, and a veth whose other end is the border, which has no way out."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from socket import AF_INET, AF_INET6, IPPROTO_TCP
 
 from hermetic_gate.jail.netlink import Routing, nested
-from hermetic_gate.jail.steps import step
+from hermetic_gate.jail.steps import NO_POLICY_ROUTING, ROUTE_GRANTS, step
 from hermetic_gate.model import addresses
 
 BORDER_LINK = "border"
@@ -28,7 +28,7 @@ def families() -> list[int]:
     return [AF_INET, AF_INET6] if os.path.exists("/proc/net/if_inet6") else [AF_INET]
 
 
-def connect(jail: Routing, border: Routing, border_namespace: int, relayed_ports: Iterable[int]) -> None:
+def connect(jail: Routing, border: Routing, border_namespace: int) -> None:
     with step("bring up the loopback interface", "dead-end interface"):
         for side in (jail, border):
             side.link(index=_LOOPBACK, flags=_IFF_UP, change=_IFF_UP)
@@ -44,9 +44,23 @@ def connect(jail: Routing, border: Routing, border_namespace: int, relayed_ports
     with step("set addresses and routes", "dead-end interface"):
         for family in families():
             _route(jail, border, family)
-    with step("route granted ports to the relay", "dead-end interface"):
-        for family in families():
-            _divert(border, family, relayed_ports)
+
+
+def divert(border: Routing, ports: Sequence[int]) -> list[int]:
+    """Deliver TCP for these ports, whatever its address, to the border's own listeners.
+
+    Returns the families for which that is so. Some kernels have policy routing for IPv4 alone.
+    """
+    diverted = []
+    with step(ROUTE_GRANTS, "dead-end interface"):
+        for family in families() if ports else ():
+            try:
+                _divert(border, family, ports)
+                diverted.append(family)
+            except OSError as error:
+                if family == AF_INET or error.errno not in NO_POLICY_ROUTING:
+                    raise
+    return diverted
 
 
 def _route(jail: Routing, border: Routing, family: int) -> None:
@@ -68,8 +82,7 @@ def _route(jail: Routing, border: Routing, family: int) -> None:
     border.route(**route, type=_RTN_BLACKHOLE)
 
 
-def _divert(border: Routing, family: int, ports: Iterable[int]) -> None:
-    """Deliver TCP for these ports, whatever its address, to the border's own listeners."""
+def _divert(border: Routing, family: int, ports: Sequence[int]) -> None:
     for port in ports:
         border.rule(
             family=family,
@@ -79,7 +92,4 @@ def _divert(border: Routing, family: int, ports: Iterable[int]) -> None:
             FRA_IP_PROTO=IPPROTO_TCP,
             FRA_DPORT_RANGE=f"{port}:{port}",
         )
-    if ports:
-        border.route(
-            family=family, table=_RELAY_TABLE, type=_RTN_LOCAL, scope=_RT_SCOPE_HOST, RTA_OIF=_LOOPBACK
-        )
+    border.route(family=family, table=_RELAY_TABLE, type=_RTN_LOCAL, scope=_RT_SCOPE_HOST, RTA_OIF=_LOOPBACK)

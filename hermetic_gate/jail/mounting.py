@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import assert_never
 
+from hermetic_gate.jail.scratch import Scratch
 from hermetic_gate.jail.steps import FILES, step
 from hermetic_gate.jail.view import Bind, Empty, File, Kernel, Link, Mount, Overlay, Private
 from hermetic_gate.linux import mount as kernel
@@ -14,9 +15,10 @@ _READ_ONLY = kernel.MOUNT_ATTR_RDONLY
 _INERT = kernel.MOUNT_ATTR_NOSUID | kernel.MOUNT_ATTR_NODEV
 
 
-def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
+def build_filesystem(mounts: list[Mount], scratch: Scratch) -> list[str]:
     """Returns notices about what could only be had in a plainer form."""
     notices: list[str] = []
+    stage = scratch.stage
     with step("mount file systems", FILES):
         kernel.mount_setattr(_ROOT, propagation=kernel.MS_PRIVATE)
         _attach(_tmpfs("0700"), stage)
@@ -25,7 +27,7 @@ def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
     sources = []
     for number, mount in enumerate(mounts):
         with step(f"mount {mount.target}", FILES):
-            sources.append(_detach(mount, stage / str(number), notices))
+            sources.append(_detach(mount, stage / str(number), scratch.layers / str(number), notices))
     with step("make the host read-only", FILES):
         kernel.unmount(stage)  # or the table of mounts would list a path that is hidden
         kernel.mount_setattr(_ROOT, attributes=_READ_ONLY)
@@ -37,7 +39,7 @@ def build_filesystem(mounts: list[Mount], stage: Path) -> list[str]:
 def cover(mounts: list[Mount]) -> None:
     """Lay more mounts over those of a jail that is built. None of them may need a stage."""
     with step("give a further jail its folders", FILES):
-        sources = [_detach(mount, _ROOT, []) for mount in mounts]
+        sources = [_detach(mount, _ROOT, _ROOT, []) for mount in mounts]
     _attach_all(mounts, sources)
 
 
@@ -71,7 +73,7 @@ def _attach(source: int, target: Path) -> None:
     os.close(source)
 
 
-def _detach(mount: Mount, staged: Path, notices: list[str]) -> int | None:
+def _detach(mount: Mount, staged: Path, on_disk: Path, notices: list[str]) -> int | None:
     match mount:
         case Bind():
             try:
@@ -89,6 +91,9 @@ def _detach(mount: Mount, staged: Path, notices: list[str]) -> int | None:
             staged.chmod(0o644)
             return _read_only(staged)
         case Overlay():
+            if not _keeps_attributes(staged.parent):
+                with contextlib.suppress(OSError):  # as where the scratch folder is itself on an overlay
+                    return _overlay(mount, on_disk)
             try:
                 return _overlay(mount, staged)
             except OSError as error:
@@ -112,6 +117,15 @@ def _read_only(path: Path) -> int:
     return fd
 
 
+def _keeps_attributes(folder: Path) -> bool:
+    """An overlay needs them to remove a folder that has files. tmpfs has them from Linux 6.6."""
+    try:
+        os.setxattr(folder, "user.gate", b"")
+    except OSError:
+        return False
+    return True
+
+
 def _overlay(mount: Overlay, staged: Path) -> int:
     for name in ("upper", "work"):
         (staged / name).mkdir(parents=True)
@@ -123,7 +137,8 @@ def _overlay(mount: Overlay, staged: Path) -> int:
         whiteout.parent.mkdir(parents=True, exist_ok=True)
         os.mknod(whiteout, 0o020000, 0)
     with contextlib.ExitStack() as stack:
-        options: dict[str, str | None] = {"userxattr": None}
+        # Unless it is volatile, its end waits until the whole disk has been synced.
+        options: dict[str, str | None] = {"userxattr": None, "volatile": None}
         for key, path in (
             ("lowerdir", lower),
             ("upperdir", staged / "upper"),

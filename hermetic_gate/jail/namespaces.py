@@ -17,6 +17,7 @@ from hermetic_gate.jail.view import Mount
 from hermetic_gate.linux import libc
 
 _LOWEST_USER_PORT = "/proc/sys/net/ipv4/ip_unprivileged_port_start"
+_GROUPS_THAT_PING = "/proc/sys/net/ipv4/ping_group_range"  # for IPv6 too
 
 _CAPABILITIES: dict[str, Capability] = {
     "user": "user namespace",
@@ -48,7 +49,7 @@ def run_launcher(plan: Plan, channel: Channel, init: Init, let_go: Callable[[], 
             held.close()
         os.close(border_namespace)
         _unshare("mnt", libc.CLONE_NEWNS)
-        notices = build_filesystem(plan.view.mounts(), plan.scratch.stage)
+        notices = build_filesystem(plan.view.mounts(), plan.scratch)
         further = [_further_namespaces(mounts) for mounts in plan.further]
         libc.prctl(libc.PR_SET_DUMPABLE, 0)  # its /proc entry would show the caller's whole environment
         processes = {"proc": os.open("/proc", os.O_RDONLY)}
@@ -102,15 +103,23 @@ def _namespace(kind: str) -> int:
 
 def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, lowest_port: str) -> None:
     with contextlib.closing(Routing()) as jail, contextlib.closing(border):
-        links.connect(jail, border, border_namespace, plan.openings.ports)
+        links.connect(jail, border, border_namespace)
+        relayed_families = links.divert(border, plan.openings.ports)
+    _allow_ping()
     with step("open the sockets that watch the border", "watch on the border"):
         if host.read(_LOWEST_USER_PORT) != lowest_port:
             with open(_LOWEST_USER_PORT, "w") as setting:
                 setting.write(lowest_port)
         _hand_over(channel, jail_sockets(plan.openings))
         libc.setns(border_namespace, libc.CLONE_NEWNET)
-        _hand_over(channel, border_sockets(plan.openings))
+        _hand_over(channel, border_sockets(plan.openings, relayed_families))
     channel.send("wired")
+
+
+def _allow_ping() -> None:
+    """A new network lets nobody ping without a capability, so the attempt would fail before it is seen."""
+    with contextlib.suppress(OSError), open(_GROUPS_THAT_PING, "w") as setting:  # `gate doctor` tells
+        setting.write(f"{os.getegid()} {os.getegid()}")
 
 
 def _hand_over(channel: Channel, sockets: dict[str, socket.socket]) -> None:

@@ -1,6 +1,7 @@
 """Where the jail needs a listener of gate's, so that a grant can be relayed."""
 
 import os
+from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,10 @@ class Openings(NamedTuple):
     ports: list[int]  # at the border, for every address
     local: dict[tuple[str, int], list[str]]  # on the jail's loopback, with the names that lead there
     unix: dict[str, Path]  # a granted path, and the socket that is mounted over it
+
+    def lacks_ipv6(self, sockets: Container[str]) -> bool:
+        """Whether grants can be reached over IPv4 alone, by the names of the sockets that a jail has made."""
+        return any(f"listener :: {port}" not in sockets for port in self.ports)
 
 
 def plan_openings(settings: Settings, folder: Path) -> Openings:

@@ -8,24 +8,53 @@ import sys
 
 from hermetic_gate.jail import host
 from hermetic_gate.jail.plan import Plan
-from hermetic_gate.jail.steps import Capability
+from hermetic_gate.jail.steps import NO_POLICY_ROUTING, ROUTE_GRANTS, Capability
 from hermetic_gate.model.errors import EXIT_CANNOT_RUN, EXIT_NOT_FOUND, Refusal
+from hermetic_gate.model.terms import Isolation
+from hermetic_gate.project.environments import own_program
 
 OLDEST_KERNEL = (5, 12)
 
-_WEAKER = (
-    "Without namespaces, and with some guarantees unconfirmed: --isolation tracer\n"
-    "With only a scratch HOME and environment: --isolation none\n"
-    "To use the first on this machine, in the hook too: gate init --local --isolation tracer"
+# A default container has all three obstacles, and each hides the next.
+_CONTAINER = (
+    "Start the container with all of:\n"
+    "  Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+    "--security-opt systempaths=unconfined\n"
+    "  Podman: --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt unmask=ALL\n"
+    "  Kubernetes: seccompProfile and appArmorProfile of the type Unconfined, procMount: Unmasked, hostUsers: false"
 )
-_APPARMOR = "kernel.apparmor_restrict_unprivileged_userns"
 
 
 class StepRefused(Refusal):
     def __init__(self, step: str, needs: Capability | None, number: int) -> None:
         cause, remedy = _diagnose(step, number)
-        super().__init__(f"{cause} (cannot {step}: {os.strerror(number)})", f"{remedy}\n{_WEAKER}")
+        super().__init__(f"{cause} (cannot {step}: {os.strerror(number)})", f"{remedy}\n{_weaker_ways()}")
         self.needs = needs
+
+
+def next_best_isolation() -> Isolation:
+    from hermetic_gate.linux import syscalls  # late: a run with no isolation does without it
+
+    return "tracer" if syscalls.ARCHITECTURE else "none"
+
+
+def require_tracer() -> None:
+    """Call it before the tracer is imported, which takes Linux."""
+    if next_best_isolation() != "tracer":
+        raise Refusal(
+            f"the tracer needs Linux on x86-64 or AArch64, not {sys.platform} on {os.uname().machine}",
+            "Run without --watch, --isolation tracer and conditions that need the tracer.",
+        )
+
+
+def _weaker_ways() -> str:
+    none = "With only a scratch HOME and environment: --isolation none"
+    if next_best_isolation() == "none":
+        return f"{none}\nTo use that on this machine, in the hook too: gate init --local --isolation none"
+    return (
+        f"Without namespaces, and with some guarantees unconfirmed: --isolation tracer\n{none}\n"
+        "To use the first on this machine, in the hook too: gate init --local --isolation tracer"
+    )
 
 
 def _sysctl(name: str) -> str:
@@ -50,6 +79,11 @@ def _diagnose(step: str, number: int) -> tuple[str, str]:
         return f"Linux {os.uname().release} is too old", "Use Linux {}.{} or later.".format(*OLDEST_KERNEL)
     if step == "create a veth link" and number == errno.EOPNOTSUPP:
         return "the kernel has no veth driver loaded", "Load it: sudo modprobe veth"
+    if step == ROUTE_GRANTS and number in NO_POLICY_ROUTING:
+        return (
+            "grants need policy routing, which this kernel lacks",
+            "Use a kernel with CONFIG_IP_MULTIPLE_TABLES, or run without grants.",
+        )
     if number in (errno.EPERM, errno.EACCES, errno.ENOSYS) and (denial := _diagnose_denial(step, number)):
         return denial
     if number in (errno.ENOSPC, errno.EDQUOT):
@@ -68,30 +102,30 @@ def _diagnose_denial(step: str, number: int) -> tuple[str, str] | None:
     if step == "mount /proc" and covered:
         return (
             f"/proc is masked ({', '.join(covered[:3])}), so the kernel will not mount another",
-            "Start the container with --security-opt systempaths=unconfined (Docker), "
-            "--security-opt unmask=ALL (Podman) or procMount: Unmasked (Kubernetes).",
+            _CONTAINER,
         )
+    seccomp = "a seccomp filter refuses the calls that build a jail", _CONTAINER
     filtered = re.search(r"^Seccomp:\s*2", host.read("/proc/self/status"), re.MULTILINE)
     # AppArmor lets the namespace be made, and withholds the rights in it.
-    if (
-        _sysctl(_APPARMOR) == "1"
-        and number != errno.ENOSYS
-        and not (filtered and step == "create a user namespace")
-    ):
-        return (
-            f"AppArmor withholds the rights of user namespaces: {_APPARMOR} is 1",
-            "Exempt this Python alone, with a profile in /etc/apparmor.d/gate:\n"
-            f"  abi <abi/4.0>, profile gate {os.path.realpath(sys.executable)} flags=(unconfined) {{ userns, }}\n"
-            "  sudo apparmor_parser -r /etc/apparmor.d/gate\n"
-            f"On a throw-away CI machine: sudo sysctl -w {_APPARMOR}=0",
-        )
-    if filtered:
-        return (
-            "a seccomp filter refuses the calls that build a jail",
-            "Give the container a seccomp profile that allows unshare, setns and the mount calls, "
-            "or start it with --security-opt seccomp=unconfined.",
-        )
-    return None
+    if number == errno.ENOSYS or (filtered and step == "create a user namespace"):
+        return seccomp if filtered else None
+    return _diagnose_apparmor() or (seccomp if filtered else None)
+
+
+def _diagnose_apparmor() -> tuple[str, str] | None:
+    from hermetic_gate.jail import apparmor  # late: only a refusal needs it
+
+    if profile := apparmor.confining_profile():
+        return f"the AppArmor profile {profile} confines gate", _CONTAINER
+    if _sysctl(apparmor.RESTRICTION) != "1":
+        return None
+    program = own_program()
+    lines = [
+        f"Exempt {program}, and start gate by that command:",
+        *(f"  {command}" for command in apparmor.commands_to_exempt(program)),
+        f"On a throw-away CI machine: sudo sysctl -w {apparmor.RESTRICTION}=0",
+    ]
+    return f"AppArmor withholds the rights of user namespaces: {apparmor.RESTRICTION} is 1", "\n".join(lines)
 
 
 def explain_exec(plan: Plan, number: int) -> Refusal:

@@ -42,6 +42,11 @@ class Scratch(NamedTuple):
         """Where the jail mounts the memory that backs its own files and its overlays."""
         return self.path / "stage"
 
+    @property
+    def layers(self) -> Path:
+        """Where the writes to overlays go, on a kernel whose memory cannot take them."""
+        return self.path / "layers"
+
     def lay_out(self) -> None:
         modes = {self.tmp: 0o1777, self.var_tmp: 0o1777, self.run: 0o755, self.run / "lock": 0o1777}
         for folder, mode in (modes | {self.gate: 0o755, self.home: 0o700, self.stage: 0o700}).items():

@@ -1,6 +1,7 @@
 """Name the step of building a jail that failed, so that the refusal can give its cause."""
 
 import contextlib
+import errno
 from collections.abc import Iterator
 from typing import Literal
 
@@ -17,6 +18,9 @@ Capability = Literal[
     "read-only host, private folders and /proc",
 ]
 FILES: Capability = "read-only host, private folders and /proc"
+
+ROUTE_GRANTS = "route granted ports to the relay"
+NO_POLICY_ROUTING = (errno.EAFNOSUPPORT, errno.EOPNOTSUPP)  # for the family, or for any
 
 
 class StepFailed(Exception):

@@ -90,11 +90,12 @@ _ADMITTED_ONLY: Program = [
 ]
 
 
-def border_sockets(openings: Openings) -> dict[str, socket.socket]:
+def border_sockets(openings: Openings, relayed_families: list[int]) -> dict[str, socket.socket]:
     """One queue for each kind, so that a flood of one delays no other."""
     filters = {"tcp": _FIRST_OF_HANDSHAKE, "dns": _LOOKUPS, "udp": _OTHER_DATAGRAMS}
     sockets = {name: _tap(links.BORDER_LINK, program) for name, program in filters.items()}
-    for anywhere in ("0.0.0.0", "::")[: len(links.families())]:
+    for family in relayed_families:
+        anywhere = "::" if family == socket.AF_INET6 else "0.0.0.0"
         sockets |= {f"listener {anywhere} {port}": _listener(anywhere, port) for port in openings.ports}
     return sockets
 

@@ -7,6 +7,12 @@ from typing import NamedTuple
 
 _MAX_LINKS = 40
 
+# Of an overlay whose writes are kept on a file system with no extended attributes.
+CANNOT_REMOVE = (
+    "before Linux 6.6, removing a folder there needs a scratch folder on a disk such as ext4 or XFS. "
+    "Set TMPDIR to one: in a container, to a volume"
+)
+
 
 class Bind(NamedTuple):
     """A path of the host, at its own place unless a source is given."""

@@ -15,7 +15,7 @@ from hermetic_gate.adapters.facts import WorkerCame
 from hermetic_gate.egress.checkpoint import Checkpoint
 from hermetic_gate.jail.plan import Plan
 from hermetic_gate.job import Job
-from hermetic_gate.linux import landlock, syscalls
+from hermetic_gate.linux import landlock
 from hermetic_gate.linux.ptrace import Call
 from hermetic_gate.loop import Loop
 from hermetic_gate.model import events
@@ -52,11 +52,6 @@ _USES_PTRACE = (
 
 class Tracing:
     def __init__(self, job: Job, plan: Plan, loop: Loop, tally: Tally) -> None:
-        if not syscalls.ARCHITECTURE:
-            cause = f"the tracer needs Linux on x86-64 or AArch64, not {os.uname().sysname} on {os.uname().machine}"
-            raise Refusal(
-                cause, "Run without --watch, --isolation tracer and conditions that need the tracer."
-            )
         settings = job.settings
         self._job = job
         self._tally = tally

@@ -25,6 +25,13 @@ def has_own(root: Path, program: str) -> bool:
     return any(_has(f"{root}/{name}/bin", program) for name in NAMES)
 
 
+def own_program() -> str:
+    """The `gate` command of this installation, however gate was started."""
+    if os.path.basename(sys.argv[0]) == "gate" and os.path.exists(sys.argv[0]):
+        return os.path.abspath(sys.argv[0])
+    return os.path.join(os.path.dirname(sys.executable), "gate")
+
+
 def _activated(environ: Mapping[str, str], path: list[str]) -> str | None:
     """Conda activates its base in every shell, so that is nobody's choice."""
     conda = None if environ.get("CONDA_DEFAULT_ENV") == "base" else environ.get("CONDA_PREFIX")

@@ -3,11 +3,10 @@
 import os
 import re
 import shlex
-import shutil
-import sys
 from pathlib import Path
 
 from hermetic_gate.model.errors import UsageError
+from hermetic_gate.project.environments import own_program
 from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.git import git
 from hermetic_gate.project.layout import Project
@@ -39,7 +38,7 @@ def install(project: Project) -> str:
         hook.rename(before)
     gone = tuple(each for each in script.places if each != place and is_gone(project.at(each)))
     places = tuple(each for each in dict.fromkeys((*script.places, place)) if each not in gone)
-    script = script._replace(places=places, gate=_own_program(), earlier=_way_to_run(before))
+    script = script._replace(places=places, gate=own_program(), earlier=_way_to_run(before))
     hook.parent.mkdir(exist_ok=True)
     replace_file(hook, os.fsencode(hook_script.write(script)))
     hook.chmod(0o755)
@@ -192,12 +191,6 @@ def _read(hook: Path) -> Script:
 
 def _listed(places: tuple[str, ...]) -> str:
     return " and ".join("the top folder" if place == "." else place for place in places)
-
-
-def _own_program() -> str:
-    beside = os.path.join(os.path.dirname(sys.executable), "gate")
-    found = sys.argv[0] if os.path.basename(sys.argv[0]) == "gate" else shutil.which(beside) or "gate"
-    return os.path.abspath(found) if os.path.exists(found) else beside
 
 
 def _way_to_run(before: Path) -> str:

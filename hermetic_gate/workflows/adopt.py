@@ -7,12 +7,12 @@ import contextlib
 import datetime
 import functools
 import shlex
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from hermetic_gate.jail.refusals import next_best_isolation
 from hermetic_gate.job import Job
 from hermetic_gate.model import adopting
 from hermetic_gate.model.errors import EXIT_FAILED, EXIT_UNCONFIRMED, UsageError
@@ -128,7 +128,7 @@ class Adoption:
                 counted(len(new), "grant"), lambda file: change_settings(file, more={"allow-egress": rules})
             )
         if self._settings.isolation == "namespaces" and (cause := why_no_jail(project, self._settings)):
-            weaker = "tracer" if sys.platform == "linux" else "none"
+            weaker = next_best_isolation()
             say(plain(f"gate: no jail can be built here: {cause}"))
             what = f'isolation = "{weaker}" to {LOCAL_SETTINGS}, which accepts what that cannot guarantee'
             self._write(Write(what, lambda: set_local(project, {"isolation": weaker})))

@@ -6,6 +6,7 @@ import subprocess
 from typing import NamedTuple, get_args
 
 from hermetic_gate import __version__
+from hermetic_gate.jail.features import try_features
 from hermetic_gate.jail.init import Streams
 from hermetic_gate.jail.launch import Jail
 from hermetic_gate.jail.plan import prepare
@@ -31,7 +32,7 @@ def examine(project: Project, settings: Settings) -> list[Check]:
     machine = f"{platform.system()} {platform.release()}, {machine_class(settings.machine_class)}"
     checks = [Check(f"gate {__version__}", True, f"Python {platform.python_version()}, {machine}")]
     try:
-        return checks + _build_a_jail(project, settings) + _tracer()
+        return checks + _build_a_jail(project, settings) + _kernel(project, settings) + _tracer()
     except StepRefused as refusal:
         return checks + _up_to_failure(refusal) + _tracer()
     except Refusal as refusal:
@@ -61,6 +62,13 @@ def _build_a_jail(project: Project, settings: Settings) -> list[Check]:
         Check("writable caches", not jail.notices, "\n".join(jail.notices), needed=False),
         Check("toolchains", True, ", ".join(plan.toolchains.names) or "none that needs help"),
         Check("scratch folder", True, os.fspath(scratch.path.parent)),
+    ]
+
+
+def _kernel(project: Project, settings: Settings) -> list[Check]:
+    return [
+        Check(name, not problem, problem, needed=False)
+        for name, problem in try_features(project, settings).items()
     ]
 
 

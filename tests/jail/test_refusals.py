@@ -1,6 +1,7 @@
 """When the machine cannot give a jail, gate says why and runs nothing.
 
 Each obstacle is the real one, put up inside the lab, except AppArmor, which needs a host policy.
+tests/kernels/apparmor.py loads real profiles in a guest.
 """
 
 from pathlib import Path
@@ -57,11 +58,29 @@ def test_doctor_names_the_cause(project, lab, obstacle):
     assert CAUSES[obstacle] in run.stdout + run.stderr
 
 
+@as_user
+@pytest.mark.parametrize("obstacle", [seccomp, masked_proc])
+def test_a_container_is_told_all_that_it_needs_at_once(project, lab, obstacle):
+    run = project.run(*obstacle(lab), "run", "--", "true")
+    (docker,) = (line.split() for line in run.stderr.splitlines() if "Docker:" in line)
+    assert docker[2::2] == ["seccomp=unconfined", "apparmor=unconfined", "systempaths=unconfined"]
+
+
+@as_user
+@pytest.mark.parametrize("start", [[GATE], [PYTHON, "-m", "hermetic_gate"]], ids=["command", "module"])
+def test_the_profile_is_for_the_gate_command_however_gate_was_started(project, lab, start):
+    run = project.run(*apparmor(lab)[:-1], *start, "run", "--", "true")
+    assert f'"{GATE.resolve()}" flags=(unconfined) {{ userns, }}' in run.stderr
+
+
 def test_doctor_is_content_where_a_jail_can_be_built(project):
     run = project.gate("doctor")
     said = (run.stdout + run.stderr).lower()
     assert run.status == 0
     assert [word for word in ("user", "network", "pid", "mount") if word not in said] == []
+    assert [
+        name for name in ("removing folders in overlays", "ping", "grants") if f"ok      {name}" not in said
+    ] == []
 
 
 @as_user

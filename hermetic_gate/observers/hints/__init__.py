@@ -38,7 +38,8 @@ def _hints(job: Job, plan: Plan, ledger: Ledger, troubles: Troubles) -> Iterator
         if is_jailed:
             texts += git.repository_hints(failure, job.project, can_open=job.checkout is None)
             others = (line for line in failure.splitlines() if not git.is_refused_write(line, job.project))
-            texts += paths.path_hints(others, plan.view) + paths.rename_hints(failure)
+            texts += paths.path_hints(others, plan.view) + paths.rename_hints(failure, plan.view, plan.cwd)
+            texts += paths.overlay_hints(failure, plan.view, plan.cwd)
         texts += _variable_hints(failure, ledger.environment.removed) + git.identity_hints(failure)
         yield from (events.Hint(owner, text) for text in texts)
     yield from home.home_hints(troubles, plan, job.settings)

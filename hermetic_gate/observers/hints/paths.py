@@ -4,9 +4,10 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from hermetic_gate.jail import host
-from hermetic_gate.jail.view import View
+from hermetic_gate.jail.view import CANNOT_REMOVE, Overlay, View
 from hermetic_gate.observers.hints.troubles import MOST
 from hermetic_gate.plugin.temporary import BASETEMP
 
@@ -16,6 +17,8 @@ _MISSING = r"(?i)no such file|not found|not exist|exists|is_?(file|dir)"
 _READ_ONLY = r"(?i)read-only file system|EROFS"
 _ARGUMENT = r"(?:-[\w-]+=(?:\w+:)?|\w+:)?(/.*)"
 _OTHER_MOUNT = r"(?i)cross-device link|\bEXDEV\b"
+_BAD_DISK = r"(?i)input/output error|\bEIO\b"
+_ANY_PATH = r"""['"‘`]([^'"’`\n]+)['"’`]|(?<!\S)(?!(?i:input/output))([^\s:]*/[^\s:]+)"""  # noqa: RUF001
 
 
 def path_hints(lines: Iterable[str], view: View) -> list[str]:
@@ -23,8 +26,31 @@ def path_hints(lines: Iterable[str], view: View) -> list[str]:
     return list(dict.fromkeys(hints))[:MOST]
 
 
-def rename_hints(failure: str) -> list[str]:
+def overlay_hints(failure: str, view: View, cwd: Path) -> list[str]:
+    """For what cannot be done to a folder in an overlay."""
+    hints = []
+    for line in failure.splitlines():
+        if re.search(_OTHER_MOUNT, line) and (overlay := _overlay_of(line, view, cwd)):
+            hints.append(
+                f"the jail throws away the writes to {overlay}, and so cannot rename a folder that was in it "
+                "before the run. Use mv or shutil.move, which copy it"
+            )
+        elif re.search(_BAD_DISK, line) and (overlay := _overlay_of(line, view, cwd)):
+            hints.append(f"the jail throws away the writes to {overlay}, and {CANNOT_REMOVE}")
+    return list(dict.fromkeys(hints))[:MOST]
+
+
+def _overlay_of(line: str, view: View, cwd: Path) -> Path | None:
+    """The one that holds all the paths that a line of an error names."""
+    paths = [(match[1] or match[2]).replace("\0", "") for match in re.finditer(_ANY_PATH, line[:2000])]
+    mounts = {view.mount_over(os.path.realpath(cwd / path)) for path in paths}
+    mount = mounts.pop() if len(mounts) == 1 else None
+    return mount.target if isinstance(mount, Overlay) else None
+
+
+def rename_hints(failure: str, view: View, cwd: Path) -> list[str]:
     lines = [line for line in failure.splitlines() if re.search(_OTHER_MOUNT, line)]
+    lines = [line for line in lines if not _overlay_of(line, view, cwd)]
     cause = (
         "the jail has /tmp, HOME and the work tree on separate mounts, so no rename or hard link crosses them"
     )
