@@ -147,7 +147,7 @@ OPTIONS = (
     Option("jobs", values.jobs, "Run pytest's tests in N jails side by side.", "N|auto"),
     Option("split", values.one_of("file", "test"), "What --jobs keeps together.", "file|test"),
     Option("keep-runs", values.count(1), "How many runs .gate/runs keeps.", flag=False),
-    Option("machine-class", values.text, "The name of this kind of machine.", flag=False),
+    Option("machine-class", values.name, "The name of this kind of machine.", flag=False),
     Option(
         "ignored",
         values.list_of(_path_pattern),

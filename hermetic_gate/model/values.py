@@ -55,6 +55,19 @@ def text(value: object) -> str:
     return value
 
 
+def name(value: object) -> str:
+    """Text that is compared with what someone else has typed."""
+    if odd := invisible_in(text(value)):
+        raise ValueError(f"{value!r} has {odd}; type it again")
+    return text(value)
+
+
+def invisible_in(typed: str) -> str | None:
+    """The first character that passes for a plain space or for nothing, as text from a web page has them."""
+    found = re.search("[\u00a0\u2000-\u200b\u202f\u2060\u3000\ufeff]", typed)
+    return found and f"an invisible character, U+{ord(found[0]):04X}"
+
+
 def count(least: int) -> Callable[[object], int]:
     def read(value: object) -> int:
         if isinstance(value, str) and value.isascii() and value.isdigit():

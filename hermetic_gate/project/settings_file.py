@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.settings import Settings, layered
+from hermetic_gate.model.values import invisible_in
 from hermetic_gate.project.files import decode
 
 OWN_FILE, PYPROJECT = "gate.toml", "pyproject.toml"
 
+# These become arguments, variables or paths.
+_FOR_THE_SYSTEM = (
+    *("command", "setup", "services", "env", "git-config", "junit-from"),
+    *("expose", "writable", "home-files", "results", "register"),
+)
 _MENTIONS_GATE = r"""(?m)^\s*(\[+\s*)?(["']?tool["']?\s*\.\s*)?["']?gate["']?\s*[].=]"""
 
 
@@ -61,6 +67,9 @@ def checked_layer(
     settings: Settings, table: Mapping[str, object], where: Callable[[str], str], locate: Callable[[str], str]
 ) -> Settings:
     """The grammar of prerequisites is the plugin's, which the model does not import."""
+    for key, value in table.items():
+        if key.replace("_", "-") in _FOR_THE_SYSTEM:
+            _check_spelling(where(key), value)
     settings = layered(settings, table, where, locate)
     if any(not pattern.strip("/") for pattern in settings.junit_from):
         raise UsageError(f"{where('junit-from')}: / is a folder; name the files, as in 'reports/*.xml'")
@@ -72,6 +81,16 @@ def checked_layer(
         except ValueError as error:
             raise UsageError(f"{where('require')}: {error}") from None
     return settings
+
+
+def _check_spelling(where: str, value: object) -> None:
+    try:
+        os.fsencode(str(value))
+    except UnicodeEncodeError as error:
+        raise UsageError(
+            f"{where}: this locale ({error.encoding}) cannot spell {error.object[error.start]!a}; "
+            "set PYTHONUTF8=1, or use a UTF-8 locale"
+        ) from None
 
 
 def locator(base: Path) -> Callable[[str], str]:
@@ -99,5 +118,14 @@ def _parse(file: Path, content: bytes) -> dict[str, Any]:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{file}: line {line} is not UTF-8; save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        hint = "; give a key once, with all its values in one list" if "overwrite" in str(error) else ""
-        raise UsageError(f"{file}: not valid TOML: {error}{hint}") from None
+        raise UsageError(f"{file}: not valid TOML: {error}{_hint(str(error), decode(content))}") from None
+
+
+def _hint(error: str, text: str) -> str:
+    if "overwrite" in error:
+        return "; give a key once, with all its values in one list"
+    place = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    if odd := invisible_in(line):
+        return f"; that line has {odd}"
+    return "; use straight quotes" if re.search("[\u2018\u2019\u201c\u201d]", line) else ""

@@ -323,3 +323,17 @@ def test_adoption_tolerates_only_what_sound_tests_did():
     result = judged(ledger_of(*happened))
     assert list(map(str, adopting.tolerations(result))) == ["a.py::x=dns", "a.py::y[1]=dns"]
     assert adopting.wanted_grants(result, destination_of) == {"api.example.test:443": ["a.py::z"]}
+
+
+@pytest.mark.parametrize("file", ["user", "local"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('machine-class = "my\u00a0laptop"', "machine-class: .* invisible character, U.00A0"),
+        ('\nisolation =\u00a0"tracer"', "line 2.* invisible character, U.00A0"),
+        ("isolation = \u201ctracer\u201d", "use straight quotes"),
+    ],
+)
+def test_what_pasting_leaves_in_a_personal_file_is_named(root, file, text, cause):
+    with pytest.raises(UsageError, match=cause):
+        layers(root, **{file: text})

@@ -140,3 +140,10 @@ def test_arguments_for_a_shell_script_are_refused_with_a_line_that_works(clone, 
     refused = project.gate("run", "--", "-k", "test_a")
     assert (refused.status, "here it is `sh check.sh`" in refused.stderr) == (127, True)
     assert [list(run.outcomes) for run in paste(project, refused)] == [["test_it.py::test_a"]]
+
+
+def test_a_value_that_the_locale_cannot_spell_is_named(project):
+    project.write("gate.local.toml", 'env.WHO = "Zoë"')
+    refused = project.shell("echo $WHO", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert (refused.status, "gate.local.toml: env: this locale (ascii)" in refused.stderr) == (2, True)
+    assert project.shell("echo $WHO", env={"LC_ALL": "C", "PYTHONUTF8": "1"}).stdout == "Zoë\n"
