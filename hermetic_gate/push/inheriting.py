@@ -21,7 +21,7 @@ from hermetic_gate.register.excusing import excuse
 
 class Inherited(NamedTuple):
     run: str
-    differing: Sequence[str]  # the files in which the commit differs from that run's tree
+    differing: Sequence[str]  # the files in which the commit differs from what that run found
 
 
 def inherit(job: Job, register: Sequence[Entry]) -> Inherited | None:
@@ -67,6 +67,9 @@ def _unread_changes(job: Job, family: Family, source: proofs.Record) -> list[str
     except GitFailed:
         return None
     edited = [path for path in changed if path != family.register]
+    changed = list(edited)
+    if family.register and keeping.register_digest(job, family) != source.register_digest:
+        changed.append(family.register)
     if not set(changed).isdisjoint(source.read or ()):
         return None
     if edited and (source.read is None or is_named_by_a_build(job.project, job.checkout.tree, edited)):

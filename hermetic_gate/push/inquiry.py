@@ -71,6 +71,7 @@ class Inquiry:
         self._watch: ReadWatch | None = None
         self._notices: list[str] = []
         self._family: Family | None = None
+        self._register_digest = ""
         self._own_register = keeping.own_register(job)
         self._home_files = [str(host.real_homes()[0] / name) for name in job.settings.home_files]
         self._home_digest = home_files.digest_of(self._home_files) if self._departure is None else ""
@@ -87,6 +88,7 @@ class Inquiry:
     def _put_at_stake(self, tree: str) -> Family:
         project = self._project
         self._family = family_of(project, tree, self._job.settings)
+        self._register_digest = keeping.register_digest(self._job, self._family)
         for subject in (proofs.subject_of(project, tree), self._family.digest):
             self._stack.enter_context(proofs.at_stake(project, subject))
         return self._family
@@ -285,6 +287,7 @@ class Inquiry:
                 record = keeping.record_of(job, result, tree)._replace(
                     ignored_read=ignored_read,
                     own_register=self._own_register,
+                    register_digest=self._register_digest,
                     home_files=self._home_files,
                     home_digest=self._home_digest,
                 )

@@ -9,6 +9,7 @@ from hermetic_gate.model.verdict import Result
 from hermetic_gate.project import provisioning
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.push import proofs
+from hermetic_gate.push.family import Family
 from hermetic_gate.push.witnesses import Witness, add_witness
 from hermetic_gate.register.entries import LAPSING, Entry
 
@@ -31,6 +32,12 @@ def own_register(job: Job) -> dict[str, str]:
     """A personal register is in no tree, so a proof has to remember it."""
     register = job.settings.register
     return {register: proofs.file_digest(register)} if os.path.isabs(register) else {}
+
+
+def register_digest(job: Job, family: Family) -> str:
+    """Of the project's register, as the job's tests find it. Empty if there is none."""
+    top = job.checkout.folder if job.checkout else job.project.tree
+    return proofs.file_digest(f"{top}/{family.register}") if family.register else ""
 
 
 def first_lapse(job: Job, register: Sequence[Entry]) -> str | None:

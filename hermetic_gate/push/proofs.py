@@ -49,6 +49,7 @@ class Record(NamedTuple):
     results: str = ""  # the run's folder
     read: Sequence[str] | None = None  # of the files in which the family's trees differ; None if not known
     has_passed: bool = False
+    register_digest: str = ""  # of the register as the run found it, which need not be its tree's
 
 
 def record_of(

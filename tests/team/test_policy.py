@@ -155,3 +155,19 @@ def test_a_register_that_the_tests_read_is_a_change_like_any_other(guarded):
     guarded.push()
     guarded.commit({"flake_register.yaml": "version: 1\nentries:\n"})
     assert judged(guarded.push()) == ["good"]
+
+
+def test_a_register_that_the_tests_read_counts_as_the_run_saw_it(guarded, project):
+    settings = 'command = "grep -r TODO *.yaml; pytest -qs"\n'
+    guarded.commit(SKIPPING | {"gate.toml": settings, "flake_register.yaml": "version: 1\n"})
+    paste(project, project.gate("run"))
+    assert project.gate("run").status == 0
+    guarded.commit({})
+    assert (judged(pushed := guarded.push()), pushed.status) == ([], 0)
+
+
+def test_a_run_that_read_an_uncommitted_register_does_not_speak_for_the_committed_one(guarded, project):
+    guarded.commit({"check.sh": "grep mended flake_register.yaml", "flake_register.yaml": "version: 1\n"})
+    project.write("flake_register.yaml", "version: 1  # mended\n")
+    assert project.gate("run").status == 0
+    assert (guarded.push().status, guarded.pushed()) == (1, [])
