@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.bench import GATE, Broken, isolated_bench
 from benchmarks.campaign.cases import Played, play, play_many, prepare
 from benchmarks.campaign.oracle import Rule
+from benchmarks.campaign.stories import STORIES
 
 _CASES_SHOWN = 8
 
@@ -26,7 +27,7 @@ def main() -> int:
                 played.append(play(tools, options.seed, options.case, folder))
                 print(*played[0].transcript, sep="\n")
             else:
-                for case in play_many(bench, tools, options.seed, options.runs, options.jobs):
+                for case in play_many(bench, tools, options.seed, options.runs, options.jobs, options.story):
                     played.append(case)
                     for fault in case.faults:
                         print(f"case {case.number} ({case.story}): {fault.kind}", flush=True)
@@ -46,6 +47,8 @@ def _read_options() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="cases at a time")
     parser.add_argument("--gate", type=Path, default=Path(GATE), help="the command to put to the test")
+    names = [story.__name__ for story in STORIES]
+    parser.add_argument("--story", nargs="+", choices=names, default=(), help="play only these")
     parser.add_argument("--case", type=int, metavar="N", help="play only this case, and print all of it")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="play that case in this new folder")
     options = parser.parse_args()

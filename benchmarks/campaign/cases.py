@@ -3,7 +3,7 @@
 import itertools
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from random import Random
@@ -47,6 +47,13 @@ def prepare(bench: Bench, gate: Path) -> Tools:
     return Tools(gate, environ | {"PYTHONDONTWRITEBYTECODE": "1"}, bytecode)
 
 
+def numbers_of(seed: int, stories: Collection[str]) -> Iterator[int]:
+    """Of the cases that play one of these stories; of all, if none is named."""
+    for number in itertools.count(1):
+        if not stories or draw(Random(f"{seed}/{number}"), STORIES).__name__ in stories:
+            yield number
+
+
 def play(tools: Tools, seed: int, number: int, folder: Path) -> Played:
     random = Random(f"{seed}/{number}")
     story = draw(random, STORIES)
@@ -58,7 +65,9 @@ def play(tools: Tools, seed: int, number: int, folder: Path) -> Played:
     return Played(number, story.__name__, checkout.runs, checkout.faults, checkout.transcript)
 
 
-def play_many(bench: Bench, tools: Tools, seed: int, runs: int, jobs: int) -> Iterator[Played]:
+def play_many(
+    bench: Bench, tools: Tools, seed: int, runs: int, jobs: int, stories: Collection[str]
+) -> Iterator[Played]:
     """Cases from 1 on, until they have made that many runs."""
 
     def play_and_tidy(number: int) -> Played:
@@ -67,7 +76,7 @@ def play_many(bench: Bench, tools: Tools, seed: int, runs: int, jobs: int) -> It
         shutil.rmtree(folder)
         return played
 
-    numbers = itertools.count(1)
+    numbers = numbers_of(seed, stories)
     playing: set[Future[Played]] = set()
     with ThreadPoolExecutor(jobs) as pool:
         while runs > 0 or playing:

@@ -66,7 +66,7 @@ def {name}():
         mark('test', {name!r}, 'skipped', 'no server')
         pytest.skip('no server')
     settle({name!r}, True)""",
-    Does.READ: "def {name}(): settle({name!r}, open({path!r}).read().startswith('sound'))",
+    Does.READ: "def {name}(): settle({name!r}, open(os.path.expandvars({path!r})).read().startswith('sound'))",
     Does.IMPORT: "def {name}(): site.addsitedir({path!r}); import library; settle({name!r}, library.IS_SOUND)",
 }
 _CONFTEST = """

@@ -298,6 +298,9 @@ STORIES: dict[Story, int] = {
     team_stories.refs_left_out: 3,
     team_stories.personal_settings: 3,
     team_stories.weaker_isolation: 2,
+    team_stories.personal_path: 2,
+    team_stories.built_page: 2,
+    team_stories.ignored_register: 2,
 }
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from random import Random
 
 from benchmarks.campaign.checkout import Checkout
-from benchmarks.campaign.files import register_of
+from benchmarks.campaign.files import REGISTER, register_of
 from benchmarks.campaign.generate import excused_project, plain_project, with_flaw
 from benchmarks.campaign.oracle import Fault, Mark, Rule, Scene
 from benchmarks.campaign.project import Check, Does, Entry, Project, Wrapper
@@ -12,6 +12,12 @@ from benchmarks.campaign.project import Check, Does, Entry, Project, Wrapper
 _BROKEN = Check("test_broken", Does.FAIL)
 _NO_RETEST = 'no-retest = ["docs/**", "*.md"]\n'
 _LOCAL = "gate.local.toml"
+_BUILT = "traces/page.txt"  # which Git ignores
+_BUILDS = (
+    f"built: {_BUILT}\n{_BUILT}: docs/page.txt\n\tcp $< $@\n",
+    f"built: {_BUILT}\ntraces/%.txt: docs/%.txt\n\tcp $< $@\n",
+    "built:\n\tcp -u docs/*.txt traces/\n",
+)
 
 
 def register_alone(random: Random, checkout: Checkout) -> None:
@@ -124,6 +130,58 @@ def weaker_isolation(random: Random, checkout: Checkout) -> None:
     checkout.push(
         Scene(True, unprovable=Fault(Rule.THIS_COMMIT, "a proof that rests on the work tree's code"))
     )
+
+
+def personal_path(random: Random, checkout: Checkout) -> None:
+    """The main checkout's personal file has a path to a tracked file, which a linked work tree breaks."""
+    main = checkout.root
+    checkout.write("state.txt", "sound\n")
+    checkout.commit(plain_project(random).with_check(Check("test_state", Does.READ, path="$STATE")))
+    checkout.git("worktree", "add", "-q", str(checkout.folder / "linked"))
+    value = random.choice(('{ path = "state.txt" }', f'"{main}/state.txt"'))
+    more = random.choice(("", f'expose = "{main}"', 'writable = "state.txt"', 'isolation = "tracer"'))
+    checkout.write(_LOCAL, f"env.STATE = {value}\n{more}\n")
+    checkout.root = checkout.folder / "linked"
+    checkout.push()
+    checkout.write("state.txt", "wrong\n")
+    checkout.commit()
+    scene = Scene(True, unprovable=Fault(Rule.THIS_COMMIT, "a proof that rests on another work tree's file"))
+    if random.random() < 0.5:
+        checkout.run(scene=scene)
+    else:
+        checkout.write("state.txt", "sound\n")
+    checkout.push(scene)
+
+
+def built_page(random: Random, checkout: Checkout) -> None:
+    """A test reads what a build makes of a `no-retest` file. In the first run, that is up to date."""
+    page = Check("test_page", Does.READ, path=_BUILT)
+    project = replace(plain_project(random, Wrapper.MAKE), settings=_NO_RETEST).with_check(page)
+    checkout.write("docs/page.txt", "sound\n")
+    checkout.edit(project)
+    steps = (checkout.root / "Makefile").read_text()
+    checkout.write("Makefile", f"checked: built all\n{steps}{random.choice(_BUILDS)}")
+    checkout.write(_BUILT, "sound\n")
+    checkout.commit()
+    checkout.run()
+    checkout.write("docs/page.txt", "wrong\n")
+    checkout.commit()
+    checkout.push(Scene(unprovable=Fault(Rule.THIS_COMMIT, "a proof was inherited over a build's source")))
+
+
+def ignored_register(random: Random, checkout: Checkout) -> None:
+    """Only a register that Git ignores excuses a failure."""
+    broken = replace(_BROKEN, entry=Entry("quarantined", "failed"))
+    checkout.edit(plain_project(random).with_check(broken))
+    rules = checkout.root / random.choice((".gitignore", ".git/info/exclude"))
+    checkout.write(rules, f"{rules.read_text() if rules.exists() else ''}{REGISTER}\n")
+    if random.random() < 0.5:
+        checkout.write("gate.toml", f'ignored = ["*"]\n{(checkout.root / "gate.toml").read_text()}')
+    checkout.commit()
+    scene = Scene(unprovable=Fault(Rule.THIS_COMMIT, "a proof that rests on an ignored register"))
+    if random.random() < 0.7:
+        checkout.run(scene=scene)
+    checkout.push(scene)
 
 
 def _with_some_entries(random: Random, project: Project) -> Project:
