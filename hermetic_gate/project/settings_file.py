@@ -128,4 +128,6 @@ def _hint(error: str, text: str) -> str:
     line = text.split("\n")[int(place[1]) - 1] if place else ""
     if odd := invisible_in(line):
         return f"; that line has {odd}"
+    if line.startswith("```"):
+        return "; remove the lines with ```, which are Markdown's"
     return "; use straight quotes" if re.search("[\u2018\u2019\u201c\u201d]", line) else ""

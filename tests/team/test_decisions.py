@@ -332,6 +332,7 @@ def test_adoption_tolerates_only_what_sound_tests_did():
         ('machine-class = "my\u00a0laptop"', "machine-class: .* invisible character, U.00A0"),
         ('\nisolation =\u00a0"tracer"', "line 2.* invisible character, U.00A0"),
         ("isolation = \u201ctracer\u201d", "use straight quotes"),
+        ('```toml\nisolation = "tracer"\n```', "remove the lines with ```"),
     ],
 )
 def test_what_pasting_leaves_in_a_personal_file_is_named(root, file, text, cause):
