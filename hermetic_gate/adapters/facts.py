@@ -46,6 +46,13 @@ class Began(NamedTuple):
     is_file: bool = False  # `test` is a file that owns its tests' processes, and one of those tests has begun
 
 
+class Restarted(NamedTuple):
+    """The runner began another attempt at the worker's test. It tells so afterwards."""
+
+    worker: int
+    moment: float
+
+
 class Ended(NamedTuple):
     """An attempt at a test."""
 
@@ -124,6 +131,7 @@ Progress = (
     | LaneOpened
     | PhaseEntered
     | Began
+    | Restarted
     | Ended
     | OwnerChanged
     | OwnerEnded

@@ -12,6 +12,7 @@ from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.runs import find_run, load_run
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.record.merging import merge as merged_events
+from hermetic_gate.register.excusing import newly_recorded
 from hermetic_gate.register.store import load_register
 from hermetic_gate.register.updating import describe, record
 from hermetic_gate.workflows.run import announce, write_out
@@ -40,11 +41,15 @@ def merge(runs: tuple[str, ...], results: str | None) -> int:
     (start, _), *rest = merged_events(parts)
     assert isinstance(start, events.RunStarted)
     changed = record(register, parts, load_register(register), is_asked_for=True).changed
-    with contextlib.closing(Journal(root, results and os.path.abspath(results))) as journal:
-        for event, at in [(start._replace(id=journal.id), 0), *rest]:
+    chosen = results and os.path.abspath(results)
+    with contextlib.closing(Journal(root, chosen)) as journal:
+        start = start._replace(id=journal.id, settings=start.settings | {"results": chosen})
+        for event, at in [(start, 0), *rest]:
             journal.add(event, journal.began + at)
         if changed:
             journal.add(events.Notice(describe(register, changed)), journal.began)
+            for event in list(newly_recorded(changed, judge(journal.ledger))):
+                journal.add(event, journal.began)
         result = write_out(journal, judge(journal.ledger))
     announce(result, journal.folder)
     return result.exit_code

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +22,7 @@ from hermetic_gate.observers.hints import giving_hints
 from hermetic_gate.observers.leftovers import Leftovers
 from hermetic_gate.observers.opens import Opens
 from hermetic_gate.observers.properties import Properties
+from hermetic_gate.record.journal import Journal
 
 if TYPE_CHECKING:
     from hermetic_gate.egress.border import Border
@@ -67,8 +69,9 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
         raise tracing.explain(refusal) if tracing else refusal from None
     output.start(jail.fds.get("terminal"))
     ended = _see_it_end(rounds, command, adapters, enforcer, left_behind, services)
-    tap.record(ended._replace(read=opens.read()))
+    ended, moment = ended._replace(read=opens.read()), time.monotonic()
     output.drain(gives_up=lambda: rounds.was_stopped)
+    tap.record(_with_evidence(ended, rounds.journal, services), moment)
     tap.switchboard.drain()
     _finish(adapters, tap.lookout.missed(), rounds.was_stopped)
     if closures := tap.policy.closures:
@@ -170,6 +173,16 @@ def _see_it_end(
     command.end_everything(grace)
     code = -signal.SIGKILL if command.code is None else command.code
     return events.CommandEnded(128 - code, -code) if code < 0 else events.CommandEnded(code)
+
+
+def _with_evidence(
+    ended: events.CommandEnded, journal: Journal, services: "Services | None"
+) -> events.CommandEnded:
+    output = journal.end_of_output()
+    return ended._replace(
+        output=output if ended.status or journal.ledger.went_wrong() else "",
+        services=[each._asdict() for each in services.history] if services else [],
+    )
 
 
 def _finish(adapters: Sequence[Adapter], missed: set[str], is_cut_short: bool) -> None:

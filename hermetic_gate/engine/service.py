@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections.abc import Callable
 
 from hermetic_gate.adapters.base import Tap
@@ -62,6 +63,9 @@ class Running:
         self.first: Started | None = None  # the process that gate started
         self.probe: Started | None = None  # the latest
         self.failed_probe: Started | None = None
+        self.began = time.monotonic()
+        self.ready_at: float | None = None
+        self.died: tuple[float, str] | None = None  # when gate saw it, and how
         self._places: set[Port | Socket] = set()  # where it listened when a probe found it ready
         self._tap = tap
         self._listeners = listeners

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import shlex
 import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from hermetic_gate.jail.refusals import explain_exec
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.findings import VIOLATION
+from hermetic_gate.model.masking import mask_arguments, mask_values
 from hermetic_gate.model.services import Probe, Service
 from hermetic_gate.model.values import spell_duration
 from hermetic_gate.observers.leftovers import Leftovers
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.2  # seconds between looks at a service that is starting
 _LOOK_EVERY = 0.25
 _WORTH_SAYING = 5.0  # seconds of waiting
-_LOG_LINES, _MOST_DENIALS = 10, 3
+_LOG_LINES, _KEPT_LINES, _MOST_DENIALS = 10, 30, 3
 
 
 class Services:
@@ -55,6 +57,7 @@ class Services:
         self._listeners = Listeners(tap.processes, self._root, environ["HOME"])
         self._started: list[Running] = []
         self._alive: list[Running] = []  # they came up, and are not known to have died
+        self.history: list[events.ServiceRan] = []  # of those that came up, once they are stopped
 
     def start(self) -> None:
         """Returns early if gate gets a signal. Raises Refusal."""
@@ -91,6 +94,20 @@ class Services:
             if was_alive and (how := before or meanwhile):
                 self._report_death(running, how)
             self._started.pop().close()
+            self._remember(running)
+
+    def _remember(self, running: Running) -> None:
+        if running.ready_at is None:
+            return
+        service, zero = running.service, self._rounds.journal.began
+        ended, death = running.died or (time.monotonic(), "")
+        began, ready, ended = (round(each - zero, 4) for each in (running.began, running.ready_at, ended))
+        command = mask_values(shlex.join(mask_arguments(service.command)), self._rounds.journal.secrets)
+        log = "\n".join(running.output.log.last_lines(_KEPT_LINES))
+        ran = events.ServiceRan(
+            service.name, running.jail, command, str(service.ready), began, ready, ended, death, log
+        )
+        self.history.insert(0, ran)
 
     @contextlib.contextmanager
     def _at_work(self, running: Running) -> Iterator[None]:
@@ -135,6 +152,7 @@ class Services:
             is_ready = running.is_ready(self._spawn)
             self._check_start(running)
             if is_ready:
+                running.ready_at = time.monotonic()
                 self._alive.append(running)
                 return
             waited = loop.now() - began
@@ -214,7 +232,7 @@ class Services:
 
     def _report_death(self, running: Running, how: str) -> None:
         self._alive = [each for each in self._alive if each is not running]
-        service = running.service
+        service, running.died = running.service, (time.monotonic(), how)
         self._tap.record(events.Problem(f"{self._describe(service)} died during the run: it {how}"))
         running.output.drain()
         for line in running.output.log.last_lines(1):

@@ -4,6 +4,7 @@ It only decides. Facts and the time come in, and actions go out.
 """
 
 import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, assert_never
 
 from hermetic_gate.adapters import facts
@@ -114,6 +115,8 @@ class Tracker:
         match fact:
             case facts.Began():
                 return self._begin(self.workers[fact.worker], fact, now)
+            case facts.Restarted():
+                return _restart(self.workers[fact.worker], fact.moment)
             case facts.Ended():
                 return self._end(self.workers[fact.worker], fact, now)
             case facts.OwnerChanged():
@@ -199,7 +202,7 @@ class Tracker:
         if test is None or ended.result.retried or ended.result.id != test.test:
             return actions
         if worker.overdue:  # it has timed out, whatever became of it afterwards
-            actions = _time_out(worker, worker.overdue, ended.moment)
+            actions = _time_out(worker, worker.overdue, ended.moment, evidence=ended.result.evidence)
         if worker.idle_tag != _NO_TAG:
             self._owners.switch(worker.number, worker.idle_tag, SESSION, ended.moment)
         self._end_owner(test.tag, ended.moment)
@@ -272,13 +275,26 @@ class Tracker:
         return actions
 
 
-def _time_out(worker: Worker, hang: events.Hang, moment: float, fatal: bool = False) -> list[Action]:
+def _restart(worker: Worker, moment: float) -> list[Action]:
+    """A test may have faked the clock by which its runner times it."""
+    if worker.test is None or moment < worker.test.moment:
+        return []
+    return [Emit(events.TestStarted(worker.session, worker.test.test, worker.lane), moment)]
+
+
+def _time_out(
+    worker: Worker,
+    hang: events.Hang,
+    moment: float,
+    fatal: bool = False,
+    evidence: Sequence[dict[str, str]] = (),
+) -> list[Action]:
     test, worker.test = worker.test, None
     if test is None:
         return []
     hang, seconds = worker.overdue or hang, round(moment - test.moment, 6)
     result = events.TestFinished(worker.session, test.test, "timed-out", seconds, hang.message, hang.detail)
-    return [Emit(result._replace(fatal=fatal, fixture=worker.overdue_in))]
+    return [Emit(result._replace(fatal=fatal, fixture=worker.overdue_in, evidence=list(evidence)))]
 
 
 def _clear_away(owners: list[Owner]) -> KillProcessesOf:

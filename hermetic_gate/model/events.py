@@ -108,6 +108,8 @@ class TestFinished(NamedTuple):
     through_subtests: bool = False  # it failed only because tests under it did
     remedy: str = ""  # the flags that would let a skipped test run
     alias: str = ""  # the id that a JUnit file gives it, if that is another
+    # Each failure and each captured stream, with its `kind`, `title` and `text`; empty if `detail` has it all.
+    evidence: list[dict[str, str]] = []
 
 
 class SessionFinished(NamedTuple):
@@ -196,6 +198,9 @@ class Disposed(NamedTuple):
     note: str = ""
     recheck: str | None = None
     reason: str | None = None  # of the gap; None stands for any
+    is_new: bool = False  # this run wrote the entry, or opened it again
+    unheeded: str = ""  # of a gap that is open here: what its entry says, such as `accepted` or `fixed`
+    machines: list[str] = []  # the classes that this is for
 
 
 class CallSeen(NamedTuple):
@@ -293,12 +298,28 @@ class PluginMissed(NamedTuple):
     filled: bool = False  # but its JUnit file has the results
 
 
+class ServiceRan(NamedTuple):
+    """One of the `services` of `CommandEnded`. Its times are seconds since the run began."""
+
+    name: str
+    job: int  # 0 in the command's own jail
+    command: str
+    sign: str  # of being ready
+    began: float
+    ready: float
+    ended: float
+    death: str = ""  # how it ended, if gate did not stop it
+    log: str = ""  # its end
+
+
 class CommandEnded(NamedTuple):
     """The status is the shell's: 128+N after signal N."""
 
     status: int
     signal: int | None = None
     read: list[str] | None = None  # of the files that the job had watched; None if that is not known
+    output: str = ""  # the end of it, if the round went wrong
+    services: list[dict[str, Any]] = []  # each has the fields of `ServiceRan`
 
 
 class RunTimedOut(NamedTuple):

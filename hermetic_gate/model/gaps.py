@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
 
-from hermetic_gate.model.events import Unconfirmed
+from hermetic_gate.model.events import Disposed, Unconfirmed
 from hermetic_gate.model.findings import GRANTED, Finding
 from hermetic_gate.model.ledger import Ledger, Session
 from hermetic_gate.model.outcomes import FAILING, Test
@@ -156,8 +156,12 @@ def _with_context(skip: Gap, denied: dict[str, Finding], shared: list[Finding]) 
     return skip._replace(after_denial=denial.found.target if denial else None)
 
 
+def disposed_of(gap: Gap, ledger: Ledger) -> Disposed | None:
+    return ledger.dispositions.get(gap.key) or ledger.dispositions.get((gap.id, gap.cause, None))
+
+
 def _with_disposition(gap: Gap, ledger: Ledger) -> Gap:
-    disposed = ledger.dispositions.get(gap.key) or ledger.dispositions.get((gap.id, gap.cause, None))
+    disposed = disposed_of(gap, ledger)
     if disposed is None:
         return gap
     holds = disposed.disposition in ("accepted", "not-applicable", QUARANTINED)

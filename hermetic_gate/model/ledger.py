@@ -20,6 +20,7 @@ class Session:
 
     def __init__(self) -> None:
         self.runner = ""
+        self.versions = ("", "")  # of pytest and of Python
         self.attempts: dict[str, list[Attempt]] = {}  # a collected test has a key from the start
         self.collected: set[str] | None = None  # None if the runner did not list its tests beforehand
         self.running: dict[str, tuple[float, str]] = {}  # with when each began, and on which worker
@@ -109,6 +110,7 @@ class Ledger:
             case events.SessionStarted():
                 session = self._session(event.session)
                 session.runner, session.last_round = event.runner, self.round
+                session.versions = (event.pytest, event.python)
                 self.site_folders.update(event.site_folders)
             case events.Collected():
                 session = self._session(event.session)
@@ -196,6 +198,12 @@ class Ledger:
     def is_quarantined(self, test_id: str) -> bool:
         return (test_id, "quarantined", None) in self.dispositions
 
+    def went_wrong(self) -> bool:
+        """Whether the round was cut short, or a runner of it did not report that all was well."""
+        latest = (each for each in self.sessions.values() if each.last_round == self.round)
+        has_trouble = any(each.ending is None or each.ending.status for each in latest)
+        return bool(has_trouble or self.interrupted or self.timed_out or self.problems)
+
     def had_casualty(self, round: int) -> bool:
         """Whether a test took its worker with it."""
         sessions = self.sessions.values()
@@ -214,3 +222,5 @@ class Ledger:
         session.attempts.setdefault(event.id, []).append(attempt)
         if not event.retried:
             session.running.pop(event.id, None)
+        elif began is not None:  # unless the runner tells when the next attempt began
+            session.running[event.id] = (began + event.seconds, worker)

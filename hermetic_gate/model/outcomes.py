@@ -1,6 +1,6 @@
 """How the attempts at a test become its one outcome."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from hermetic_gate.model.terms import Cause, Outcome
@@ -26,6 +26,7 @@ class Attempt(NamedTuple):
     through_subtests: bool = False
     remedy: str = ""
     alias: str = ""
+    evidence: Sequence[Mapping[str, str]] = ()
     round: int = 1
     began: float | None = None  # seconds into the run, if it is known
     worker: str = ""

@@ -7,6 +7,7 @@ CARRIER = "_aix_support" if sys.platform == "darwin" else "_osx_support"
 SOCKET = "socket"
 UNITTEST_VARIABLE = "GATE_UNITTEST"  # that folder again, for as long as unittest is to report
 UNITTEST_SOCKET = "unittest-socket"
+JOB_VARIABLE = "GATE_JOB"  # the name of a worker's job, until its plugin has read it
 LINK = "gate-link"  # the name under which fixtures find the connection to gate
 ENTRY_POINT = "hermetic_gate"  # the name under which an installed gate gives pytest its markers and fixtures
 DURATIONS = "durations.json"  # in gate's folder, as is the next

@@ -9,7 +9,7 @@ import traceback
 
 import pytest
 
-from . import CARRIER, ENTRY_POINT, SOCKET, VARIABLE, fixtures, messages
+from . import CARRIER, ENTRY_POINT, JOB_VARIABLE, SOCKET, VARIABLE, fixtures, messages
 from .audit_hook import audit_hook
 from .bounds import Bounds
 from .collection import Collection
@@ -31,6 +31,7 @@ _NO_SESSION = ("help", "version", "markers")
 
 def activate(config: pytest.Config, folder: str) -> None:
     session = os.environ.pop(SESSION_VARIABLE, None)
+    job = os.environ.pop(JOB_VARIABLE, "")
     _hide(config, folder)
     if int(pytest.__version__.split(".")[0]) < OLDEST_PYTEST:
         raise RuntimeError(f"it needs pytest {OLDEST_PYTEST} or later, and this is {pytest.__version__}")
@@ -47,7 +48,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     hello = messages.Hello(
         pid=os.getpid(),
         session=int(session) if session else None,
-        lane=os.environ.get("PYTEST_XDIST_WORKER", "") if session else "",
+        lane=f"{job} {os.environ.get('PYTEST_XDIST_WORKER', '')}".strip() if session else "",
         traits=traits(config.invocation_params.args, folder),
         pytest=pytest.__version__,
         python=platform.python_version(),

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pytest
 
+from .evidence import FAILURE, LONGEST, OUTPUT, abridged, pieces
 from .messages import TestFinished
 
 _RETRIED = ("rerun", "retried")  # what pytest-rerunfailures and pytest-retry call a failure that they repeat
 _SUBTEST_REPORTS = ("SubtestReport", "SubTestReport")  # pytest's own, and that of pytest-subtests
 _LONGEST_MESSAGE = 1000
-_LONGEST_DETAIL = 16000
+
+Section = tuple[str, str]  # of captured output: its title and its text
 
 
 class Origin(NamedTuple):
@@ -38,15 +40,22 @@ def seconds_of_a_plain_pass(reports: Collection[pytest.TestReport]) -> float | N
 
 def attempts(
     test_id: str, reports: Sequence[pytest.TestReport], origins: Mapping[int, Origin], complete: bool
-) -> list[TestFinished]:
-    """A retry plugin goes through setup, or just the call, more than once. `origins` are by a report's id()."""
+) -> list[tuple[TestFinished, float | None]]:
+    """Each with how many seconds before the end of the last one it began, if pytest tells.
+
+    A retry plugin goes through setup, or just the call, more than once. `origins` are by a report's id().
+    """
     groups = _by_attempt(reports)
     found = []
+    earlier: list[Section] = []
     for group, following in zip(groups, [*groups[1:], []]):
         attempt = _attempt(test_id, group, origins, complete or bool(following))
-        is_tried_again = any(report.when in ("setup", "call") for report in following)
-        found.append(attempt._replace(retried=is_tried_again and attempt.outcome in ("failed", "error")))
-    return [attempt for attempt in found if attempt.outcome != "not-run"] or found[-1:]
+        if attempt.outcome in ("failed", "error"):
+            is_tried_again = any(report.when in ("setup", "call") for report in following)
+            attempt = attempt._replace(retried=is_tried_again, evidence=_evidence(group, origins, earlier))
+        found.append((attempt, _seconds_between(group[0], reports[-1]) if group else None))
+        earlier = _captured(group)
+    return [each for each in found if each[0].outcome != "not-run"] or found[-1:]
 
 
 def is_subtest(report: pytest.TestReport) -> bool:
@@ -66,18 +75,61 @@ def _by_attempt(reports: Sequence[pytest.TestReport]) -> list[list[pytest.TestRe
     return groups
 
 
+def _seconds_between(first: pytest.TestReport, last: pytest.TestReport) -> float | None:
+    """An early pytest 7 has no times, nor has a report that a plugin made."""
+    start, stop = getattr(first, "start", 0), getattr(last, "stop", 0)
+    return stop - start if 0 < start <= stop else None
+
+
+def _failed(reports: Sequence[pytest.TestReport]) -> list[pytest.TestReport]:
+    return [report for report in reports if report.failed or report.outcome in _RETRIED]
+
+
+def _captured(reports: Sequence[pytest.TestReport]) -> list[Section]:
+    """A report has the output of all phases so far, with that of earlier attempts."""
+    return max((report.sections for report in reports if not is_subtest(report)), key=len, default=[])
+
+
+def _evidence(
+    reports: Sequence[pytest.TestReport], origins: Mapping[int, Origin], earlier: list[Section]
+) -> list[dict[str, str]]:
+    """Empty if the one failure is all that there is, since the detail has that."""
+    failed = _failed(reports)
+    output = list(pieces(OUTPUT, _output(reports, origins, earlier)))
+    if len(failed) == 1 and not output:
+        return []
+    return [*pieces(FAILURE, ((_place_of(report), report.longreprtext) for report in failed)), *output]
+
+
+def _output(
+    reports: Sequence[pytest.TestReport], origins: Mapping[int, Origin], earlier: list[Section]
+) -> Iterator[Section]:
+    own = _captured(reports)
+    yield from own[len(earlier) :] if own[: len(earlier)] == earlier else own
+    for report in _failed(reports):
+        if is_subtest(report):
+            of_subtest = (section for section in report.sections if tuple(section) not in own)
+            yield from ((f"{title} of {_place_of(report)}", text) for title, text in of_subtest)
+        if stderr := origins.get(id(report), Origin()).child_stderr:
+            yield "The child's stderr", stderr
+
+
+def _place_of(report: pytest.TestReport) -> str:
+    return f"subtest {report.head_line}" if is_subtest(report) else str(report.when)
+
+
 def _attempt(
     test_id: str, reports: list[pytest.TestReport], origins: Mapping[int, Origin], complete: bool
 ) -> TestFinished:
     own = [report for report in reports if not is_subtest(report)]
     seconds = round(sum(report.duration for report in own), 6)
-    if failed := [report for report in reports if report.failed or report.outcome in _RETRIED]:
+    if failed := _failed(reports):
         first, last = (origins.get(id(report), Origin()) for report in (failed[0], failed[-1]))
         message, detail = describe_failure(failed[0])
         if first.child_stderr:
             line, newline, rest = message.partition("\n")
             message = f"{line} Its stderr: {first.child_stderr.splitlines()[-1][:200]}{newline}{rest}"
-            detail += f"\n--- The child's stderr\n{first.child_stderr[-_LONGEST_DETAIL // 4 :]}"
+            detail += f"\n--- The child's stderr\n{abridged(first.child_stderr, LONGEST // 4)}"
         return TestFinished(
             test_id,
             "error" if failed[0].when in ("setup", "teardown") else "failed",
@@ -123,7 +175,11 @@ def describe_failure(report: pytest.TestReport | pytest.CollectReport) -> tuple[
     message = str(crash or (errors or detail.splitlines() or [""])[-1])
     for title, text in report.sections:
         if "stderr" in title:
-            detail += f"\n--- {title}\n{text[-_LONGEST_DETAIL // 4 :]}"
-    if len(detail) > _LONGEST_DETAIL:
-        detail = f"{detail[: _LONGEST_DETAIL // 4]}\n[…]\n{detail[-_LONGEST_DETAIL * 3 // 4 :]}"
-    return message[:_LONGEST_MESSAGE], detail
+            detail += f"\n--- {title}\n{abridged(text, LONGEST // 4)}"
+    return message[:_LONGEST_MESSAGE], abridged(detail)
+
+
+def evidence_of_collection(report: pytest.CollectReport) -> list[dict[str, str]]:
+    if not report.sections:
+        return []
+    return [*pieces(FAILURE, [("collection", report.longreprtext)]), *pieces(OUTPUT, report.sections)]

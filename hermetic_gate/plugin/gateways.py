@@ -14,7 +14,7 @@ from typing import Any
 from execnet import gateway_io
 from execnet.gateway_base import Popen2IO
 
-from . import door
+from . import JOB_VARIABLE, door
 from .addresses import short_address
 from .tags import RLIMIT_LOCKS
 
@@ -32,12 +32,12 @@ def knock(door: str) -> socket.socket:
 class _ThroughPorter:
     """As much of a `Popen` as execnet uses."""
 
-    def __init__(self, address: str, argv: Sequence[str]) -> None:
+    def __init__(self, address: str, argv: Sequence[str], job: int) -> None:
         umask = os.umask(0o077)
         os.umask(umask)
         request = {
             "argv": argv,
-            "environ": dict(os.environ),
+            "environ": {**os.environ, JOB_VARIABLE: f"job {job}"},
             "cwd": os.getcwd(),
             "group": os.getpgrp(),
             "umask": umask,
@@ -99,7 +99,10 @@ class Gateways:
             process.close()
 
     def door_of(self, spec: Any) -> str:
-        return door(self._folder, 1 + [*map(id, self._specs)].index(id(spec)))
+        return door(self._folder, self._job_of(spec))
+
+    def _job_of(self, spec: Any) -> int:
+        return 1 + [*map(id, self._specs)].index(id(spec))
 
     def _create_io(self, spec: Any, execmodel: Any) -> Any:
         if id(spec) not in map(id, self._specs):
@@ -109,5 +112,5 @@ class Gateways:
     def _start(self, spec: Any) -> _ThroughPorter:
         python, *rest = gateway_io.popen_args(spec)
         flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        self._all.append(_ThroughPorter(self.door_of(spec), [python, *flags, *rest]))
+        self._all.append(_ThroughPorter(self.door_of(spec), [python, *flags, *rest], self._job_of(spec)))
         return self._all[-1]

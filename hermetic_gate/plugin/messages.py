@@ -13,7 +13,7 @@ class Hello(NamedTuple):
 
     pid: int
     session: Optional[int]  # an xdist worker joins its controller's
-    lane: str  # xdist's name for the worker
+    lane: str  # xdist's name for the worker, after that of its job
     traits: list[str]  # by which the session is known again in a later round
     pytest: str
     python: str
@@ -75,6 +75,7 @@ class NotCollected(NamedTuple):
     outcome: Literal["error", "skipped"]
     message: str
     detail: str = ""
+    evidence: list[dict[str, str]] = []
 
 
 class Collected(NamedTuple):
@@ -93,6 +94,12 @@ class TestStarted(NamedTuple):
     tag: int
 
 
+class TestRestarted(NamedTuple):
+    """A plugin retried the test, and the attempt that is told next began this many seconds ago."""
+
+    ago: float
+
+
 class TestFinished(NamedTuple):
     """One attempt. The fields are those of gate's event."""
 
@@ -106,6 +113,7 @@ class TestFinished(NamedTuple):
     raised_in: str = ""
     fixture: str = ""
     fixture_scope: str = ""
+    evidence: list[dict[str, str]] = []
 
 
 class OwnerChanged(NamedTuple):
@@ -260,6 +268,7 @@ FromWorker = Union[
     NotCollected,
     Collected,
     TestStarted,
+    TestRestarted,
     TestFinished,
     OwnerChanged,
     OwnerEnded,

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from . import messages
-from .attempts import Origin, attempts, describe_failure, is_subtest, seconds_of_a_plain_pass, skip_reason
+from .attempts import Origin, attempts, describe_failure, evidence_of_collection, is_subtest, seconds_of_a_plain_pass, skip_reason
 from .collection import Collection
 from .link import Link
 from .names import Names
@@ -50,9 +50,8 @@ class Recorder:
             return
         report = outcome.get_result()
         if report.failed:
-            self._link.tell(
-                messages.NotCollected(self._names.of(collector), "error", *describe_failure(report))
-            )
+            said = (*describe_failure(report), evidence_of_collection(report))
+            self._link.tell(messages.NotCollected(self._names.of(collector), "error", *said))
         elif report.skipped:
             self._link.tell(messages.NotCollected(self._names.of(collector), "skipped", skip_reason(report)))
 
@@ -113,7 +112,10 @@ class Recorder:
         self._ownership.end_test()
 
     def _tell_attempts(self, test_id: str, running: _Running, complete: bool) -> None:
-        for attempt in attempts(test_id, list(running.reports.values()), running.origins, complete):
+        made = attempts(test_id, list(running.reports.values()), running.origins, complete)
+        for number, (attempt, ago) in enumerate(made):
+            if number and ago is not None:
+                self._link.tell(messages.TestRestarted(ago))
             if attempt.outcome == "skipped" and attempt.message in self._collection.causes:
                 attempt = attempt._replace(cause=self._collection.causes[attempt.message])
             self._link.tell(attempt)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from hermetic_gate.model import events, findings
 from hermetic_gate.model.errors import UsageError
-from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap
+from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap, disposed_of
 from hermetic_gate.model.outcomes import Attempt, Test
 from hermetic_gate.model.values import shard, shard_numbers
 from hermetic_gate.model.verdict import Result
@@ -34,7 +34,13 @@ def merge(results: Sequence[Result]) -> Iterator[Timed]:
         yield from _the_rest(result, _filled(result, results))
     yield from ((event, end) for event in _dispositions(results))
     statuses = (result.command_exit_code or 0 for result in results if result.failures or result.problems)
-    yield events.CommandEnded(max(statuses, default=0)), end
+    outputs = [
+        f"[gate: {_name(result)}]\n{ending.output}"
+        for result in results
+        for ending in result.ledger.command_ends
+        if ending.output
+    ]
+    yield events.CommandEnded(max(statuses, default=0), output="\n".join(outputs)), end
     yield events.RunEnded(), end
 
 
@@ -145,6 +151,7 @@ def _attempts(session: int, test: Test) -> Iterator[Timed]:
         # One round holds them all, so what a later round took back is marked as retried.
         retried = attempt.retried or attempt.round < test.attempts[-1].round
         finished = events.TestFinished(session, test.id, *attempt[:5], retried, remedy=attempt.remedy)
+        finished = finished._replace(evidence=list(map(dict, attempt.evidence)))
         yield finished, (attempt.began or 0) + attempt.seconds
 
 
@@ -183,5 +190,6 @@ def _dispositions(results: Sequence[Result]) -> Iterator[events.Disposed]:
             if disposed.cause == QUARANTINED and disposed.id not in failures:
                 yield disposed
         for gap in result.unconfirmed:
-            if gap.cause != QUARANTINED and gap.disposition and not (gap.accepted and gap.key in unexcused):
-                yield events.Disposed(gap.id, gap.cause, gap.disposition, gap.note, gap.recheck, gap.reason)
+            said = disposed_of(gap, result.ledger)
+            if said and gap.cause != QUARANTINED and not (gap.accepted and gap.key in unexcused):
+                yield said._replace(reason=gap.reason)

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from hermetic_gate.model import events
+from hermetic_gate.model.gaps import Gap
 from hermetic_gate.model.ledger import Recorder
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.terms import Cause
@@ -35,10 +36,26 @@ def _of_gaps(entries: Sequence[Entry], result: Result, today: datetime.date) -> 
         if holding:
             yield _disposed(gap.id, gap.cause, holding[0], holding[0].disposition, gap.reason)
         elif covering and not gap.accepted:  # as by a personal choice of isolation
-            yield _disposed(gap.id, gap.cause, covering[0], OPEN, gap.reason)
+            yield _left_open(gap, covering[0])
     if lapsed := lapses(entries, machine, today):
         text = f"{describe_lapses(lapsed)}; `gate register check` and the hook fail on that"
         yield events.Notice(f"{text}. To renew: {renewal(lapsed)}", warning=True)
+
+
+def newly_recorded(changed: Sequence[Entry], result: Result) -> Iterator[events.Disposed]:
+    """For the gaps whose open entries a run has just written."""
+    if opened := [entry for entry in changed if entry.disposition == OPEN]:
+        index = Index(opened, [result])
+        for gap in result.unconfirmed:
+            if not gap.accepted and (covering := index.covering(*gap.key)):
+                yield _left_open(gap, covering[0])._replace(is_new=True)
+
+
+def _left_open(gap: Gap, entry: Entry) -> events.Disposed:
+    disposed = _disposed(gap.id, gap.cause, entry, OPEN, gap.reason)
+    if entry.disposition == OPEN:
+        return disposed
+    return disposed._replace(unheeded=entry.disposition, machines=list(entry.machines))
 
 
 def _quarantines(index: Index, result: Result) -> dict[str, Entry]:

@@ -124,3 +124,5 @@ def _add_texts(record: dict[str, Any], attempt: Attempt) -> None:
         record["message"] = attempt.message
     if attempt.detail:
         record["detail"] = attempt.detail
+    if attempt.evidence:
+        record["evidence"] = attempt.evidence

@@ -58,7 +58,7 @@ def explore(subject: Subject, search: Search) -> int:
             result = judge_with(subject.register, journal)
             # What a search that stopped early did not come to is nothing for the register.
             if subject.writes_register and not total.failed and not journal.ledger.interrupted:
-                update_register(subject, journal, result)
+                result = update_register(subject, journal, result)
             result = write_out(journal, result)
     runs.prune(root, settings.keep_runs)
     announce(result, journal.folder)

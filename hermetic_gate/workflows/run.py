@@ -19,7 +19,7 @@ from hermetic_gate.push.inquiry import Inquiry
 from hermetic_gate.record.journal import Journal
 from hermetic_gate.register import updating
 from hermetic_gate.register.entries import Entry
-from hermetic_gate.register.excusing import excuse
+from hermetic_gate.register.excusing import excuse, newly_recorded
 from hermetic_gate.reports.console import has_colour, say
 from hermetic_gate.reports.formats import write_reports
 from hermetic_gate.reports.summary import summarise
@@ -42,7 +42,7 @@ def run(subject: Subject, advises: bool = True) -> Finished:
             # Before the register makes the tree dirty.
             result = add_events(journal, result, inquiry.conclude(result, journal.folder))
             if subject.writes_register:
-                update_register(subject, journal, result)
+                result = update_register(subject, journal, result)
             result = write_out(journal, result)
     remember_durations(job.project.root, result)
     runs.prune(job.project.root, job.settings.keep_runs)
@@ -79,9 +79,9 @@ def add_events(journal: Journal, result: Result, more: Iterable[events.Event]) -
     return judge(journal.ledger) if is_stale else result
 
 
-def update_register(subject: Subject, journal: Journal, result: Result) -> None:
+def update_register(subject: Subject, journal: Journal, result: Result) -> Result:
     if result.verdict == "refused":
-        return
+        return result
     try:
         changed, remarks = updating.record(subject.register_file, [result], subject.register)
         for remark in remarks[:_MOST_REMARKS]:
@@ -90,6 +90,8 @@ def update_register(subject: Subject, journal: Journal, result: Result) -> None:
             journal.add(events.Notice(updating.describe(subject.register_file, changed)))
     except UsageError as error:
         journal.add(events.Notice(f"{error}; `gate register update` tries again", warning=True))
+        return result
+    return add_events(journal, result, list(newly_recorded(changed, result)))
 
 
 def write_out(journal: Journal, result: Result) -> Result:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from hermetic_gate.plugin.evidence import LONGEST, left_out
+
 _LINE = re.compile(r"(ok|not ok|begin) (\d{1,9}) (.*)", re.DOTALL)
 _PLAN = re.compile(r"1\.\.\d+")
 _ENDING = re.compile(r"(.*?)(?: in \d+(?:ms|sec))?(?: # (skip|timeout after \d+s)(?: (.*))?)?", re.DOTALL)
 _OF_A_HOOK = re.compile(
     r"(setup_file|teardown_file|source|unknown internal) failed|(setup_suite|teardown_suite|bats-gather-tests)"
 )
-_LONGEST_DETAIL = 16_000
 
 
 class Said:
@@ -55,8 +56,10 @@ class Stream:
         match = _LINE.fullmatch(line)
         if match is None:
             self.lines_counted += line.startswith(("ok ", "not ok"))
-            if self._failure and len(self._failure.detail) < _LONGEST_DETAIL:
+            if self._failure and len(self._failure.detail) < LONGEST:
                 self._failure.detail += line.removeprefix("# ") + "\n"
+                if len(self._failure.detail) >= LONGEST:
+                    self._failure.detail += left_out("any further output is")
             return [line]
         word, number, rest = match[1], int(match[2]), match[3]
         self._failure = None

@@ -7,6 +7,7 @@ from hermetic_gate.adapters import facts
 from hermetic_gate.adapters.base import Tap
 from hermetic_gate.adapters.sessions import Session
 from hermetic_gate.model.events import TestFinished
+from hermetic_gate.plugin.evidence import abridged
 
 IGNORED = "#[ignore]"  # the reason of a test that gives none
 
@@ -25,4 +26,4 @@ def stop(tap: Tap, session: Session, test: str) -> None:
 def explained(result: TestFinished, output: str) -> TestFinished:
     panic = _PANIC.search(output)
     message = result.message or (panic[1] if panic else output.strip().partition("\n")[0])
-    return result._replace(message=message[:1000], detail=output[:16000])
+    return result._replace(message=message[:1000], detail=abridged(output))

@@ -14,6 +14,7 @@ from hermetic_gate.adapters.lockstep import Lockstep
 from hermetic_gate.adapters.sessions import Session
 from hermetic_gate.jail import host
 from hermetic_gate.model import events
+from hermetic_gate.plugin.evidence import abridged
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import Owner
 from hermetic_gate.model.terms import Outcome
@@ -172,7 +173,7 @@ class TestProcess:
         seconds, message = time.monotonic() - self._began.pop(test), panic.partition("\n")[0]
         if panic and test.name not in self._overdue:
             outcome: Outcome = "timed-out" if self.is_out_of_time else "crashed"
-            detail = test.detail if panic[:200] in test.detail else test.detail + panic[:16000]
+            detail = test.detail if panic[:200] in test.detail else test.detail + abridged(panic)
             self._session.end(events.TestFinished(0, self._id(test), outcome, seconds, message, detail))
         else:
             self._session.lose(self._id(test), code)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from hermetic_gate.model.terms import Outcome
+from hermetic_gate.plugin.evidence import abridged, left_out
 
 _MARKER = b"\x16"
 _INDENT = b"    "
@@ -36,6 +37,7 @@ class Test:
         self.groups: set[Test] = set()  # of a top-level test: the parents of its parallel subtests
         self.panic = b""  # with which it ended the process
         self.said: list[bytes] = []  # what it logged or printed, within bounds
+        self.lines_dropped = 0  # before the last of those
         self.logged: list[bytes] = []  # the first line of its first and of its last log
         self.is_logging = False
         self.report: list[bytes | Test] = []  # what go shows if it fails, in order
@@ -61,7 +63,9 @@ class Test:
 
     @property
     def detail(self) -> str:
-        return b"".join((*self.said, self.panic[:16000])).decode(errors="replace")
+        mark = f"{left_out(f'{self.lines_dropped:,} lines are')}\n" if self.lines_dropped else ""
+        said = b"".join((*self.said[:-1], mark.encode(), *self.said[-1:])).decode(errors="replace")
+        return said + abridged(self.panic.decode(errors="replace"))
 
     @property
     def failed_through_subtests(self) -> bool:
@@ -299,6 +303,7 @@ class Transcript:
         if test:
             is_log = bool(self._block) or starts_a_log or (test.is_logging and line.startswith(_INDENT * 2))
             test.is_logging = is_log
+            test.lines_dropped += len(test.said) > _MOST_LINES
             test.said[_MOST_LINES:] = [line[:_LONGEST_LINE]]
             if starts_a_log:
                 test.logged[1:] = [line[:_LONGEST_LINE]]

@@ -84,6 +84,8 @@ class PythonAdapter(Adapter):
                 tell(facts.Began(number, message.id, message.tag, moment, self._limit_of(message.id)))
                 if test := self.tap.owners.tagged(message.tag):
                     self.tap.owners.expect_test(number, test)
+            case messages.TestRestarted():
+                tell(facts.Restarted(number, moment - message.ago))
             case messages.TestFinished():
                 tell(facts.Ended(number, self._result(worker, message), moment))
             case messages.OwnerChanged():
@@ -208,7 +210,7 @@ class PythonAdapter(Adapter):
         """Every xdist worker and every round says it again."""
         known = self.tap.ledger.sessions[session].attempts.get(message.id, ())
         if message.outcome not in (attempt.outcome for attempt in known):
-            self.tap.record(events.TestFinished(session, message.id, message.outcome, 0.0, *message[2:]))
+            self.tap.record(events.TestFinished(session, **message._asdict()))
 
     def _instruct(self, worker: Worker, collected: messages.Collected) -> None:
         selection, known = self.tap.selection, self.tap.ledger.sessions[worker.session].collected

@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, Literal
 
 from .. import messages
+from ..evidence import FAILURE, abridged, pieces
 from ..link import Link
 from ..tags import Owner, Tags
 from .listing import Listing, is_load_result
@@ -20,7 +21,7 @@ Outcome = Literal["failed", "error", "skipped", "xfailed", "passed", "not-run"]
 _WORST_FIRST = ("failed", "error", "skipped", "xfailed", "passed", "not-run")
 _IN_A_TEST = ("_callSetUp", "_callTestMethod", "_callTearDown", "_callCleanup")
 _IN_A_SET_UP = ("_handleClassSetUp", "_handleModuleFixture")
-_LONGEST_MESSAGE, _LONGEST_DETAIL = 1000, 16000
+_LONGEST_MESSAGE = 1000
 
 
 class Overdue(BaseException):
@@ -33,6 +34,7 @@ class _Running:
         self.owner = owner
         self.began = began
         self.result = messages.TestFinished(owner.name, "not-run", 0.0, "unittest gave it no result")
+        self.failures: list[tuple[str, str]] = []  # the message and the traceback of each
 
 
 class Recorder:
@@ -106,6 +108,8 @@ class Recorder:
         self._link.tell_of_fork(name)
         if result.outcome in ("failed", "error"):
             self.failed.add(name)
+        if len(running.failures) > 1:
+            result = result._replace(evidence=list(pieces(FAILURE, running.failures)))
         self._overdue = None
         self._link.tell(result)
         self._tags.settle()
@@ -179,13 +183,15 @@ class Recorder:
 
     def _note(self, test: Any, outcome: Outcome, message: str = "", detail: str = "", file: str = "") -> None:
         said = messages.TestFinished(
-            "", outcome, 0.0, message[:_LONGEST_MESSAGE], detail[-_LONGEST_DETAIL:], raised_in=file
+            "", outcome, 0.0, message[:_LONGEST_MESSAGE], abridged(detail), raised_in=file
         )
         if type(test).__name__ == "_ErrorHolder":
             self.has_own_failure |= outcome != "skipped"
             self.of_fixtures.append(said._replace(id=test.id()))
             return
         running = self.begin(test)  # Python 3.12.1 does not start a test that it skips
+        if detail:
+            running.failures.append((said.message, detail))
         running.result = min(running.result, said, key=lambda each: _WORST_FIRST.index(each.outcome))
 
 
