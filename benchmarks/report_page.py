@@ -1,5 +1,6 @@
 """How long report.html takes to write, and to open in headless Chromium. It needs the `dev` extra."""
 
+import contextlib
 import functools
 import importlib.util
 import shutil
@@ -68,16 +69,26 @@ def time_opening(browser: "Browser", file: Path, size: int) -> float:
     return seconds
 
 
-def page(bench: Bench) -> Iterator[Figure]:
-    chromium = shutil.which("chromium")
-    if chromium is None or not importlib.util.find_spec("playwright"):
-        yield absent("Writing and opening report.html", "Chromium or Playwright")
-        return
+def has_chromium() -> bool:
+    return bool(shutil.which("chromium") and importlib.util.find_spec("playwright"))
+
+
+@contextlib.contextmanager
+def chromium(bench: Bench) -> Iterator["Browser"]:
     from playwright.sync_api import sync_playwright
 
-    file = bench.project() / "report.html"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, env={"HOME": str(bench.home)})
+        program = shutil.which("chromium")
+        with playwright.chromium.launch(executable_path=program, env={"HOME": str(bench.home)}) as browser:
+            yield browser
+
+
+def page(bench: Bench) -> Iterator[Figure]:
+    if not has_chromium():
+        yield absent("Writing and opening report.html", "Chromium or Playwright")
+        return
+    file = bench.project() / "report.html"
+    with chromium(bench) as browser:
         for size in map(bench.size, SIZES):
             writing = functools.partial(time_writing, made_up_run(size), file)
             opening = functools.partial(time_opening, browser, file, size)
@@ -87,4 +98,3 @@ def page(bench: Bench) -> Iterator[Figure]:
             yield Figure(f"Writing report.html for {size:,} tests", written, "s")
             target: Target | None = ("at most", 2) if size <= SIZES[0] else None
             yield Figure(f"Opening report.html for {size:,} tests", opened, "s", target)
-        browser.close()

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from hermetic_gate.model import events
-from hermetic_gate.plugin.evidence import abridged
 from hermetic_gate.model.terms import Outcome
+from hermetic_gate.plugin.evidence import abridged
 
 _FAILURES: dict[str, Outcome] = {"failure": "failed", "error": "error"}
 _EARLIER: dict[str, Outcome] = {
@@ -112,7 +112,9 @@ def _attempts(test_id: str, case: Element) -> Iterator[events.TestFinished]:
     ) -> events.TestFinished:
         detail = (mark.findtext("stackTrace") or mark.text or "").strip()
         message = mark.get("message") or detail.partition("\n")[0]
-        return events.TestFinished(0, test_id, outcome, seconds, message[:1000], abridged(detail), "", retried)
+        return events.TestFinished(
+            0, test_id, outcome, seconds, message[:1000], abridged(detail), "", retried
+        )
 
     yield from (
         attempt(mark, _EARLIER[mark.tag], _seconds(mark), True) for mark in case if mark.tag in _EARLIER

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from hermetic_gate.loop import Loop
+from hermetic_gate.plugin.evidence import LONGEST, last_of
 
 _LONGEST_LINE, _TAIL = 1 << 20, 1 << 15
 
@@ -37,3 +38,8 @@ class Lines:
     @property
     def tail(self) -> str:
         return b"\n".join(self._tails.values()).decode(errors="replace")
+
+    def ending(self) -> str:
+        """The last lines of each stream, for a reader. Where there are two, neither crowds the other out."""
+        tails = [tail.decode(errors="replace") for _, tail in sorted(self._tails.items())]
+        return "\n".join(last_of(tail, LONGEST // len(tails)).rstrip("\n") for tail in tails)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hermetic_gate.adapters.base import Adapter, Tap
 from hermetic_gate.adapters.facts import Spawned, Wrote
+from hermetic_gate.adapters.lines import Lines
 from hermetic_gate.engine.command import TERM_GRACE, Command, NeverStarted
 from hermetic_gate.engine.enforcer import Enforcer
 from hermetic_gate.engine.output import Output
@@ -17,6 +18,7 @@ from hermetic_gate.jail.launch import Jail
 from hermetic_gate.model import events
 from hermetic_gate.model.conditions import timing_of, value_of
 from hermetic_gate.model.errors import Refusal
+from hermetic_gate.model.masking import mask_in_prose, mask_values
 from hermetic_gate.observers import strays
 from hermetic_gate.observers.hints import giving_hints
 from hermetic_gate.observers.leftovers import Leftovers
@@ -71,7 +73,7 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
     ended = _see_it_end(rounds, command, adapters, enforcer, left_behind, services)
     ended, moment = ended._replace(read=opens.read()), time.monotonic()
     output.drain(gives_up=lambda: rounds.was_stopped)
-    tap.record(_with_evidence(ended, rounds.journal, services), moment)
+    tap.record(_with_evidence(ended, rounds.journal, tap.lines, services), moment)
     tap.switchboard.drain()
     _finish(adapters, tap.lookout.missed(), rounds.was_stopped)
     if closures := tap.policy.closures:
@@ -176,11 +178,11 @@ def _see_it_end(
 
 
 def _with_evidence(
-    ended: events.CommandEnded, journal: Journal, services: "Services | None"
+    ended: events.CommandEnded, journal: Journal, lines: Lines, services: "Services | None"
 ) -> events.CommandEnded:
-    output = journal.end_of_output()
+    output = lines.ending() if ended.status or journal.ledger.went_wrong() else ""
     return ended._replace(
-        output=output if ended.status or journal.ledger.went_wrong() else "",
+        output=output and mask_in_prose(mask_values(output, journal.secrets)),
         services=[each._asdict() for each in services.history] if services else [],
     )
 

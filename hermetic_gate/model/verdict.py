@@ -51,7 +51,7 @@ def judge(ledger: Ledger) -> Result:
         gaps = list(map(Gap.of, ledger.unconfirmed))
         return Result(run, ledger, "refused", ledger.refused.exit_code, [], [], gaps, [], [])
 
-    cut_short = _why_cut_short(ledger)
+    cut_short = why_cut_short(ledger)
     results = list(ledger.results(never_reached=cut_short or _stopped_early(ledger)))
     tests = join_namesakes(results)
     failures = [test for test in tests if test.outcome in FAILING and not ledger.is_quarantined(test.id)]
@@ -88,7 +88,7 @@ def _stopped_early(ledger: Ledger) -> str:
     return f"{_the_runner(ledger, 'its runner')} stopped before this test"
 
 
-def _why_cut_short(ledger: Ledger) -> str | None:
+def why_cut_short(ledger: Ledger) -> str | None:
     if ledger.interrupted:
         return f"the run was interrupted by {signal_name(ledger.interrupted.signal)}"
     if ledger.timed_out:

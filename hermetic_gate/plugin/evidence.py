@@ -25,6 +25,13 @@ def abridged(text: str, longest: int = LONGEST) -> str:
     return f"{start}\n{mark}\n{end}"
 
 
+def last_of(text: str, longest: int) -> str:
+    if len(text) <= longest:
+        return text
+    end = text[-longest:]
+    return "\n".join((left_out("earlier output is"), end.partition("\n")[2] or end))
+
+
 def pieces(kind: str, titled: Iterable[tuple[str, str]]) -> Iterator[dict[str, str]]:
     """No more of `titled` is read than there is room for."""
     room = _ROOM

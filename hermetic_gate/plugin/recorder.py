@@ -8,7 +8,15 @@ from typing import Any
 import pytest
 
 from . import messages
-from .attempts import Origin, attempts, describe_failure, evidence_of_collection, is_subtest, seconds_of_a_plain_pass, skip_reason
+from .attempts import (
+    Origin,
+    attempts,
+    describe_failure,
+    evidence_of_collection,
+    is_subtest,
+    seconds_of_a_plain_pass,
+    skip_reason,
+)
 from .collection import Collection
 from .link import Link
 from .names import Names

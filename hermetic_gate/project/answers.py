@@ -1,6 +1,7 @@
-"""The folder in which `gate why` or `gate shake` keeps its answer and its order files.
+"""The folder in which `gate why` or `gate shake` keeps its answer, its page and its order files.
 
-Each file shows by a checksum that gate wrote it: an answer in a field, and an order file in its name.
+Each file shows by a checksum that gate wrote it: an answer in a field, a page in its last line, and an
+order file in its name.
 """
 
 import contextlib
@@ -48,6 +49,17 @@ def write_answer(folder: Path, name: str, record: Mapping[str, Any]) -> Path:
     return _write(folder / name, f"{json.dumps(signed, indent=2)}\n".encode())
 
 
+def write_page(folder: Path, command: str, html: str) -> Path:
+    """The page of a run in the same folder keeps its name."""
+    name = f"{command}.html" if (folder / runs.EVENTS).exists() else runs.REPORT
+    content = html.encode()
+    return _write(folder / name, content + _last_line(content))
+
+
+def _last_line(page: bytes) -> bytes:
+    return f"<!-- {_checksum(page)} -->\n".encode()
+
+
 def _write(file: Path, content: bytes) -> Path:
     file.parent.mkdir(parents=True, exist_ok=True)
     if not _is_own(file):
@@ -62,6 +74,9 @@ def _is_own(file: Path) -> bool:
     content = file.read_bytes()
     if named := re.fullmatch(r"order-(\w+)\.txt", file.name):
         return named[1] == _checksum(content)
+    if file.suffix == ".html":
+        page = content[: -len(_last_line(b""))]
+        return content == page + _last_line(page)
     try:
         record = dict(json.loads(content))
     except (ValueError, TypeError):

@@ -10,7 +10,7 @@ from pathlib import Path
 from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.model.ledger import Ledger
-from hermetic_gate.model.masking import mask_in_prose, mask_values
+from hermetic_gate.model.masking import mask_values
 from hermetic_gate.project import own_files, runs
 from hermetic_gate.record.log import KeptFile, OutputLog
 
@@ -51,10 +51,6 @@ class Journal:
 
     def log_output(self, stream: int, data: bytes) -> None:
         self.log.write(data)
-
-    def end_of_output(self) -> str:
-        """Of what was written since the last call."""
-        return mask_in_prose(mask_values(self.log.take_end(), self.secrets))
 
     def log_of(self, service: str) -> OutputLog:
         """The same in every round. Raises Refusal."""

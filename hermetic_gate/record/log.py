@@ -6,13 +6,10 @@ import shutil
 import threading
 from pathlib import Path
 
-from hermetic_gate.plugin.evidence import left_out
 from hermetic_gate.project.own_files import Mark, Receipt, is_at
 
 HEAD_BYTES = 24 << 20
 TAIL_BYTES = 8 << 20
-
-_END_BYTES = 16_000
 
 
 class KeptFile:
@@ -73,28 +70,15 @@ class OutputLog:
         self._tail: collections.deque[bytearray] = collections.deque()
         self._tail_bytes = 0
         self._dropped = 0
-        self._end = bytearray()
 
     def write(self, data: bytes) -> None:
         with self._lock:
-            self._end += data[-_END_BYTES:]
-            del self._end[:-_END_BYTES]
             if self._room:
                 head, data = data[: self._room], data[self._room :]
                 self._room -= len(head)
                 self._file.append(head)
             if data:
                 self._keep_in_tail(data)
-
-    def take_end(self) -> str:
-        """The last lines, which it then forgets."""
-        with self._lock:
-            end, self._end = self._end, bytearray()
-        text = end.decode(errors="replace")
-        if len(end) < _END_BYTES:
-            return text
-        whole_lines = text.partition("\n")[2] or text
-        return f"{left_out('earlier output is')}\n{whole_lines}"
 
     def is_in_place(self) -> bool:
         return self._file.is_in_place()

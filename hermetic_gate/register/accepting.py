@@ -11,6 +11,7 @@ from hermetic_gate.model.review import nearest_owner
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.register.entries import (
     ACCEPTED,
+    LAPSING,
     NEVER_ACCEPTED,
     NOT_APPLICABLE,
     OPEN,
@@ -80,14 +81,21 @@ def picked(result: Result, chosen: Sequence[str]) -> list[Gap]:
     return list(dict.fromkeys(found))
 
 
+def can_accept(gap: Gap) -> bool:
+    return gap.id != RUN and gap.cause not in (*NEVER_ACCEPTED, QUARANTINED)
+
+
+def had_lapsed(gap: Gap, result: Result) -> bool:
+    """Its entry, on the day of the run."""
+    return gap.disposition in LAPSING and (gap.recheck or "9") <= result.run.time[:10]
+
+
 def _possible(result: Result) -> list[Gap]:
-    gaps = [] if result.verdict == "refused" else result.unconfirmed
-    return [gap for gap in gaps if gap.id != RUN and gap.cause not in (*NEVER_ACCEPTED, QUARANTINED)]
+    return [] if result.verdict == "refused" else list(filter(can_accept, result.unconfirmed))
 
 
 def _is_due(gap: Gap, result: Result) -> bool:
-    had_lapsed = gap.disposition == ACCEPTED and (gap.recheck or "9") <= result.run.time[:10]
-    return not gap.accepted or had_lapsed
+    return not gap.accepted or (gap.disposition == ACCEPTED and had_lapsed(gap, result))
 
 
 def _shares(

@@ -11,6 +11,7 @@ from hermetic_gate.model.gaps import QUARANTINED, RUN, Gap, why_line
 from hermetic_gate.model.verdict import Result
 from hermetic_gate.reports import advice
 from hermetic_gate.reports.console import plain
+from hermetic_gate.reports.next_steps import can_ask_why
 
 _TREE_LINES, _STACK_LINES = 5, 4
 _FEW = 3
@@ -211,7 +212,7 @@ def _notes(result: Result, accept_line: str | None) -> list[Item]:
     if any(gap.cause == "status-unexplained" and not gap.accepted for gap in result.unconfirmed):
         texts.append("if no step was left out: gate register accept command --note 'all steps ran'")
     suspects = result.failures or [test for test in result.tests if test.outcome == "flaky"]
-    if suspects and "::" in suspects[0].id and any(session.runner for session in ledger.sessions.values()):
+    if suspects and can_ask_why(suspects[0].id, result):
         texts.append(f"to learn what a test depends on: {why_line(suspects[0].id)}")
     if ledger.proof and result.verdict == "passed":
         because = ledger.proof.withheld_because

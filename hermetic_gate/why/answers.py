@@ -12,6 +12,7 @@ from hermetic_gate.model.ordering import IMPORT, file_of_line
 from hermetic_gate.model.values import spell_duration
 from hermetic_gate.why.evidence import Control
 from hermetic_gate.why.search import Dependence, Switch
+from hermetic_gate.why.trial_log import Trial
 from hermetic_gate.why.variations import SEEDS
 
 SCHEMA = 1
@@ -89,6 +90,7 @@ class Answer(NamedTuple):
     is_complete: bool
     remarks: Sequence[str] = ()
     commands: Sequence[events.ProcessSeen] = ()
+    log: Sequence[Trial] = ()
 
     def record(self) -> dict[str, Any]:
         ran = [each for each in self.commands if not each.is_missing]
@@ -105,6 +107,7 @@ class Answer(NamedTuple):
             "remarks": list(self.remarks),
             "commands": [{"command": each.command, "status": each.status} for each in ran],
             "not_found": list(dict.fromkeys(each.command for each in self.commands if each.is_missing)),
+            "tried": [trial.record() for trial in self.log],
         }
 
 

@@ -23,8 +23,7 @@ def of_a_test(answer: Answer, is_brief: bool = False) -> str:
     for _, group in itertools.groupby(answer.findings, lambda finding: finding.cause):
         lines += _of_a_cause(answer.test, list(group))
     if not lines:
-        ending = _ALONE.get(answer.alone) if answer.is_complete else None
-        lines.append(f"{answer.test} {ending or 'has no answer yet'}")
+        lines.append(f"{answer.test} {conclusion(answer)}")
     lines += [f"  {remark}" for remark in answer.remarks]
     if not is_brief:
         lines += _commands(answer.commands)
@@ -34,6 +33,11 @@ def of_a_test(answer: Answer, is_brief: bool = False) -> str:
             lines.append(f"  Not tried: {_some(answer.not_tried, 16)}")
         lines.append(f"  {counted(answer.trials, 'trial')}, {answer.seconds:.0f} s")
     return "\n".join(plain(line, _LONGEST_LINE) for line in lines)
+
+
+def conclusion(answer: Answer) -> str:
+    """Of one with no dependence. It follows the test's name."""
+    return (_ALONE.get(answer.alone) if answer.is_complete else None) or "has no answer yet"
 
 
 def of_a_group(tests: Sequence[str], words: str) -> list[str]:
@@ -48,11 +52,11 @@ def _of_a_cause(test: str, findings: Sequence[Finding]) -> Iterator[str]:
     first = findings[0]
     if len(findings) == 1:
         yield f"{test} fails {first.clause}"
-        yield f"  {_evidence(first.control)}"
+        yield f"  {evidence_of(first.control)}"
     else:
         yield f"{test} depends on {len(findings)} things at once. It fails"
         for finding in findings[:_MOST_LISTED]:
-            yield f"  {finding.clause} ({_evidence(finding.control)})"
+            yield f"  {finding.clause} ({evidence_of(finding.control)})"
         if len(findings) > _MOST_LISTED:
             yield f"  and {len(findings) - _MOST_LISTED} more"
     yield f"  Reproduce: {first.reproduce}"
@@ -60,22 +64,28 @@ def _of_a_cause(test: str, findings: Sequence[Finding]) -> Iterator[str]:
         yield f"  Mend: {mend}"
 
 
-def _evidence(control: Control | None) -> str:
+def evidence_of(control: Control | None) -> str:
     if control is None:
         return "not verified: no trial opens the network"
     counts = f"like that {control.failing} failed · otherwise {control.passing}"
     return counts if control.is_clean else f"{counts} · p = {control.p_value:.1g} by Fisher's exact test"
 
 
+def ending_of(process: events.ProcessSeen) -> str:
+    status = process.status
+    if process.is_missing:
+        return " (not found on PATH)"
+    return "" if status is None else f" (signal {-status})" if status < 0 else f" (status {status})"
+
+
 def _commands(commands: Sequence[events.ProcessSeen]) -> Iterator[str]:
     """Those that failed come first."""
-    ran = [(each.status, each.command) for each in commands if not each.is_missing]
-    ran = sorted(dict.fromkeys(ran), key=lambda each: not each[0])
+    distinct = {(each.status, each.command): each for each in commands if not each.is_missing}
+    ran = sorted(distinct.values(), key=lambda each: not each.status)
     if ran:
         yield "  It ran:"
-    for status, command in ran[:_MOST_LISTED]:
-        ending = "" if status is None else f" (signal {-status})" if status < 0 else f" (status {status})"
-        yield f"    {plain(command, 100)}{ending}"
+    for each in ran[:_MOST_LISTED]:
+        yield f"    {plain(each.command, 100)}{ending_of(each)}"
     if len(ran) > _MOST_LISTED:
         yield f"    and {len(ran) - _MOST_LISTED} more"
     if missing := list(dict.fromkeys(each.command for each in commands if each.is_missing)):

@@ -22,6 +22,7 @@ from hermetic_gate.why import answers, variations
 from hermetic_gate.why.answers import Answer, Finding
 from hermetic_gate.why.evidence import Seen, Setup
 from hermetic_gate.why.search import Search
+from hermetic_gate.why.trial_log import Trial, trial_of
 from hermetic_gate.why.variations import SEALED, Machine
 from hermetic_gate.workflows.experiments import Experiments
 
@@ -68,6 +69,7 @@ class Investigation:
         self.unit = top_level(test)
         self.can_choose = True  # whether its runner can run it without the others
         self.remarks: list[str] = []
+        self._log: list[Trial] = []
         self._untried: list[Condition] = []
         self._bench = bench
         self._experiments = bench.experiments
@@ -88,6 +90,10 @@ class Investigation:
         """What the test has said. Empty if it has not failed like that."""
         failure = self._failures.get(setup)
         return f"{failure.deciding.message}\n{failure.deciding.detail}" if failure else ""
+
+    def note_trial(self, setup: Setup, result: Result) -> None:
+        test = result_of(self.test, result)
+        self._log.append(trial_of(setup, seen_in(test), test, result.ledger.seconds))
 
     def leave_untried(self, condition: Condition, reason: str) -> None:
         """One that the test has failed under. Its kind is then not ruled out."""
@@ -135,6 +141,7 @@ class Investigation:
             is_complete,
             [*self._remarks(bool(search.found)), *self.remarks],
             self._commands(inspected) if inspected else [],
+            self._log,
         )
 
     def _remarks(self, has_findings: bool) -> list[str]:
@@ -169,6 +176,7 @@ class Investigation:
     def _run(self, setups: Sequence[Setup]) -> list[Seen]:
         outcomes = []
         for setup, result in zip(setups, self._experiments.run(list(map(self._job, setups))), strict=True):
+            self.note_trial(setup, result)
             test = result_of(self.test, result)
             outcomes.append(seen_in(test))
             if test and outcomes[-1] == "failed":
@@ -185,6 +193,7 @@ class Investigation:
         if setup not in self._inspected:
             self._tell("looking closer")
             (self._inspected[setup],) = self._experiments.run([self._job(setup)._replace(inspects=True)])
+            self.note_trial(setup, self._inspected[setup])
         return self._inspected[setup]
 
     def _is_its_own(self, owner: str | None) -> bool:

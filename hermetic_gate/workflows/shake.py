@@ -9,21 +9,22 @@ from hermetic_gate.model.ordering import top_level
 from hermetic_gate.model.selectors import file_of
 from hermetic_gate.model.values import counted, spell_duration
 from hermetic_gate.model.verdict import Result
-from hermetic_gate.project.answers import answers_folder, write_answer
+from hermetic_gate.project.answers import answers_folder, write_answer, write_page
 from hermetic_gate.project.machine import machine_class
 from hermetic_gate.register import dependences
 from hermetic_gate.reports.console import plain, say, show
-from hermetic_gate.why import screens, variations
+from hermetic_gate.why import page, screens, variations
 from hermetic_gate.why.answers import SCHEMA, Answer
 from hermetic_gate.why.evidence import Seen, Setup
 from hermetic_gate.why.search import Lead
+from hermetic_gate.why.trial_log import WholeRun
 from hermetic_gate.why.variations import Machine
 from hermetic_gate.workflows.experiments import OutOfBudget, experiments
 from hermetic_gate.workflows.investigation import Bench, Investigation, result_of, seen_in, sequence_in
 from hermetic_gate.workflows.machine import survey
 from hermetic_gate.workflows.subject import Subject
 from hermetic_gate.workflows.trials import Stopped
-from hermetic_gate.workflows.why import Terms, record
+from hermetic_gate.workflows.why import Terms, inquiry_of, record
 
 
 def setups_for(machine: Machine, today: datetime.date) -> list[Setup]:
@@ -81,12 +82,16 @@ def shake(subject: Subject, terms: Terms) -> int:
     fields |= {"trials": trials.count, "complete": not status, "always_failed": shaking.always_failed()}
     fields["failed_or_absent"] = shaking.failed_or_absent()
     file = write_answer(folder, "shake.json", fields)
-    say(plain(_summary(shaking, answers, news, trials.seconds)))
+    headline = _headline(shaking, answers, news, trials.seconds)
+    shaken = shaking.for_the_page(answers, news, is_complete=not status)
+    report = write_page(folder, "shake", page.of_shake(inquiry_of(job, folder, terms), shaken, headline))
+    say(plain(f"gate: shook {' · '.join(headline)}"))
     if status == EXIT_UNCONFIRMED:
         say(f"gate: the budget of {spell_duration(terms.budget)} ended the search; --budget gives it more")
     elif status:
         say("gate: a signal ended the search")
     say(plain(f"gate: wrote {file}"))
+    say(plain(f"Report: {report}"))
     if terms.records:
         record(job, answers)
     return EXIT_FAILED if found and status in (0, EXIT_UNCONFIRMED) else status
@@ -154,6 +159,14 @@ class _Shaking:
             for test in self.changed()
         ]
 
+    def for_the_page(
+        self, answers: Sequence[Answer], news: Sequence[Answer], is_complete: bool
+    ) -> page.Shaken:
+        accepted = {answer.test for answer in answers} - {answer.test for answer in news}
+        runs = [WholeRun.of(setup, result) for setup, result in self.runs]
+        never_passed = [*self.always_failed(), *self.failed_or_absent()]
+        return page.Shaken(answers, accepted, runs, self.outcomes, never_passed, is_complete)
+
     def _run(self, setups: Sequence[Setup]) -> None:
         trials = self._bench.experiments
         trials.tell(f"whole run {len(self.runs) + 1} of 8")
@@ -183,7 +196,9 @@ class _Shaking:
         return [Lead(setup, is_observed=True) for setup in dict.fromkeys((*shared[-3:], *setups, *ordered))]
 
 
-def _summary(shaking: _Shaking, answers: Sequence[Answer], news: Sequence[Answer], seconds: float) -> str:
+def _headline(
+    shaking: _Shaking, answers: Sequence[Answer], news: Sequence[Answer], seconds: float
+) -> list[str]:
     counts = {
         "with a dependence": sum(bool(answer.findings) for answer in news),
         "accepted": len(answers) - len(news),
@@ -194,4 +209,4 @@ def _summary(shaking: _Shaking, answers: Sequence[Answer], news: Sequence[Answer
     tests = len(shaking.runs[0][1].tests) if shaking.runs else 0
     parts = [f"{counted(tests, 'test')} in {counted(len(shaking.runs), 'whole run')}"]
     parts += [f"{count} {words}" for words, count in counts.items() if count] or ["none changed"]
-    return " · ".join([f"gate: shook {parts[0]}", *parts[1:], f"{seconds:.0f} s"])
+    return [*parts, f"{seconds:.0f} s"]

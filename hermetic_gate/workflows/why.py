@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,17 +12,18 @@ from hermetic_gate.job import Job
 from hermetic_gate.model import conditions, selectors
 from hermetic_gate.model.conditions import Condition
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
-from hermetic_gate.model.masking import MASK
+from hermetic_gate.model.masking import MASK, mask_arguments
 from hermetic_gate.model.ordering import top_level
 from hermetic_gate.model.review import nearest_owner
 from hermetic_gate.model.values import spell_duration
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project import runs
-from hermetic_gate.project.answers import answers_folder, write_answer
+from hermetic_gate.project.answers import answers_folder, write_answer, write_page
+from hermetic_gate.project.machine import machine_class
 from hermetic_gate.register import dependences
 from hermetic_gate.register.store import RegisterFile
 from hermetic_gate.reports.console import plain, say, show
-from hermetic_gate.why import dates, screens, variations
+from hermetic_gate.why import dates, page, screens, variations
 from hermetic_gate.why.answers import Answer
 from hermetic_gate.why.search import Lead
 from hermetic_gate.workflows.experiments import Experiments, OutOfBudget, experiments
@@ -60,8 +62,9 @@ def why(job: Job, selector: str, stored: Result | None, terms: Terms) -> int:
     with experiments(job, terms.budget, "why") as trials:
         bench = Bench(trials, survey(trials.job), folder, terms.flags, terms.command)
         try:
-            test, sequence = _find_test(trials, selector, stored)
+            test, sequence, first_trial = _find_test(trials, selector, stored)
             investigation = Investigation(bench, test)
+            investigation.note_trial((), first_trial)
             if stored and selectors.is_marker(selector) and not failures_in(stored, test):
                 investigation.remarks.append(f"It did not fail in run {stored.run.id}.")
                 stored = None
@@ -77,9 +80,16 @@ def why(job: Job, selector: str, stored: Result | None, terms: Terms) -> int:
         answer = answer._replace(remarks=[*answer.remarks, remark])
     show(screens.of_a_test(answer))
     say(plain(f"gate: wrote {write_answer(folder, 'why.json', answer.record())}"))
+    say(plain(f"Report: {write_page(folder, 'why', page.of_why(inquiry_of(job, folder, terms), answer))}"))
     if terms.records:
         record(job, [answer])
     return 0 if status == EXIT_UNCONFIRMED and answer.findings else status
+
+
+def inquiry_of(job: Job, folder: Path, terms: Terms) -> page.Inquiry:
+    tail = [*terms.flags, *(("--", *mask_arguments(terms.command)) if terms.command else ())]
+    command = shlex.join(mask_arguments(job.settings.command))
+    return page.Inquiry(folder.name, command, machine_class(job.settings.machine_class), shlex.join(tail))
 
 
 def record(job: Job, answers: Sequence[Answer]) -> None:
@@ -88,8 +98,8 @@ def record(job: Job, answers: Sequence[Answer]) -> None:
         say(plain(f"gate: {text}"))
 
 
-def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tuple[str, list[str]]:
-    """The one that the selector means, and all those of its runner in their own order."""
+def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tuple[str, list[str], Result]:
+    """The one that the selector means, all those of its runner in their own order, and the trial that told."""
     trials.tell("finding the test")
     (result,) = trials.run([trials.job._replace(only=[selector])])
     sessions = result.ledger.sessions.values()
@@ -110,7 +120,7 @@ def _find_test(trials: Experiments, selector: str, stored: Result | None) -> tup
     session = next((each for each in sessions if top_level(test) in each.listed), None)
     if seen_in(result_of(test, result)) == "passed" or stored:
         trials.learn_durations(*filter(None, (result, stored)))
-    return test, list(session.listed) if session else []
+    return test, list(session.listed) if session else [], result
 
 
 def _chosen_by_marker(selector: str, trial: Result) -> list[str]:

@@ -1,25 +1,35 @@
-"""report.html, in a real browser."""
+"""report.html in a real browser, for runs that are made of events alone."""
 
+import json
 import re
+from urllib.parse import quote
 
 import pytest
-from harness import REPOSITORY, as_user
+from harness import REPOSITORY
+from reports.browsing import (
+    START,
+    assert_tidy,
+    commands_in,
+    dialog_of,
+    listed,
+    open_test,
+    press,
+    ran,
+    sections_of,
+    tab_to,
+)
 
 from hermetic_gate.model import events
-from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.verdict import judge
+from hermetic_gate.project.runs import load_run
 from hermetic_gate.reports.formats import render
+from hermetic_gate.why import page as answers_page
+from hermetic_gate.why.answers import Answer, Finding
+from hermetic_gate.why.evidence import Control, Count
+from hermetic_gate.why.trial_log import Trial, WholeRun
 
-START = events.RunStarted("id", "2027-01-08T00:00:00Z", ["pytest"], "/p", "/p", "class", {}, "0")
-ENDING = (events.CommandEnded(0), events.RunEnded())
+STORED = REPOSITORY / "tests/formats/1/runs"
 HOSTILE = "</script><!--<script>alert(1)</script><img src=//a.test onerror=alert(1)>\"'&amp;{{data}}"
-
-
-def ran(name, outcome="passed", began=1, seconds=1, worker="gw0", message="", detail=""):
-    return [
-        (events.TestStarted(1, name, worker), began),
-        (events.TestFinished(1, name, outcome, seconds, message, detail), began + seconds),
-    ]
 
 
 MIXED = [
@@ -34,84 +44,13 @@ MIXED = [
 ]
 
 
-@pytest.fixture
-def show(visit, tmp_path):
-    """Open the report of a run that had these events, each with its time."""
-
-    def show(happened, start=START, ending=ENDING, **options):
-        ledger = Ledger()
-        for event, at in [(start, 0), *happened, *((event, 10) for event in ending)]:
-            ledger.add(*events.decode(events.encode(event, at)))
-        file = tmp_path / "report.html"
-        file.write_bytes(render(judge(ledger), "html").encode())
-        return visit(file, **options)
-
-    return show
-
-
-def sections_of(page):
-    shown = page.locator("section:visible").all()
-    return [each.get_attribute("id") for each in sorted(shown, key=lambda each: each.bounding_box()["y"])]
-
-
-def listed(page):
-    return page.locator("#tests .link").all_inner_texts()
-
-
-def dialog_of(page):
-    assert page.is_visible("dialog")
-    return page.inner_text("dialog")
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def tab_to(page, selector):
-    for _ in range(40):
-        press(page, "Tab")
-        if page.evaluate("(selector) => document.activeElement.matches(selector)", selector):
-            return
-    pytest.fail(f"Tab does not reach {selector}")
-
-
 def brightness(page):
     colour = page.evaluate("() => getComputedStyle(document.body).backgroundColor")
     return sum(map(int, re.findall(r"\d+", colour))) / 3
 
 
-@as_user
-def test_a_real_run_leaves_a_page_with_its_finding_and_its_hang(project, visit):
-    for name in ("kubectl", "test_deploy.py"):
-        project.write(name, (REPOSITORY / "examples/kubectl" / name).read_text(), executable=True)
-    source = """
-        import socket, pytest
-        def test_pull():
-            with pytest.raises(OSError):
-                socket.getaddrinfo("api.example.test", 443)
-    """
-    run = project.pytest(source, "--test-timeout", "3s")
-    page = visit(run.folder / "report.html")
-    assert page.text_content("h1") == "failed"
-    assert f"gate: failed · {page.inner_text('#headline')}" in run.stderr
-    assert "--allow-egress 'test_it.py::test_pull=api.example.test:443'" in page.inner_text("#findings")
-    assert set(listed(page)) == set(run.outcomes)
-    page.click(".mark.hang")
-    page.locator("dialog").get_by_text("sleep 600").first.wait_for()
-    assert "test_deploy.py::test_apply" in dialog_of(page)
-    assert project.gate("report", "--format", "html").stdout == (run.folder / "report.html").read_text()
-
-
-@as_user
-def test_a_folder_that_is_used_again_loses_its_old_page(project):
-    assert project.shell("true", "--results", "out").status == 0
-    assert (project.root / "out/report.html").exists()
-    assert project.shell("[ ! -e out/report.html ]", "--results", "out").status == 0
-
-
-def test_the_verdict_comes_first_and_the_tests_last(show):
-    assert sections_of(show(MIXED)) == ["verdict", "findings", "unconfirmed", "timeline", "tests"]
+def test_the_verdict_comes_first_and_the_details_last(show):
+    assert sections_of(show(MIXED)) == ["verdict", "findings", "unconfirmed", "timeline", "tests", "setup"]
 
 
 def test_the_verdict_needs_no_script(show):
@@ -123,13 +62,13 @@ def test_the_verdict_needs_no_script(show):
 
 def test_gaps_show_their_register_state_and_open_ones_come_first(show):
     unlisted, accepted = show(MIXED).locator("#unconfirmed .row").all_inner_texts()
-    assert re.search(r"test_svn.*svn is not installed.*not in the register", unlisted, re.DOTALL)
+    assert re.search(r"test_svn.*svn is not installed.*no entry", unlisted, re.DOTALL)
     assert re.search(r"test_hg.*accepted.*2027-03-01.*only in CI", accepted, re.DOTALL)
 
 
 def test_tests_are_searched_by_name_message_and_outcome(show):
     page = show(MIXED)
-    assert listed(page)[0] == "t.py::test_apply"
+    assert listed(page)[:2] == ["t.py::test_pull", "t.py::test_apply"]
     press(page, "/")
     page.keyboard.type("INSTALLED svn")
     assert (listed(page), page.inner_text("#matches")) == (["t.py::test_svn"], "1 of 4")
@@ -143,7 +82,7 @@ def test_tests_are_searched_by_name_message_and_outcome(show):
 def test_a_long_run_is_paged_and_all_of_it_is_searched(show):
     page = show([pair for n in range(5000) for pair in ran(f"t.py::n{n}.", began=n / 1000, seconds=0.001)])
     assert page.locator("*").count() < 1000
-    page.get_by_role("button", name="Next").click()
+    page.get_by_role("button", name="Next", exact=True).click()
     assert listed(page)[0] == "t.py::n50."
     page.fill("#search", "n4999.")
     assert listed(page) == ["t.py::n4999."]
@@ -217,15 +156,21 @@ def test_a_run_that_timed_out_shows_what_was_running_and_its_diagnosis(show):
     page = show([(events.TestStarted(1, "a"), 1), (hang, 9), (events.RunTimedOut(9), 9)])
     assert "the run reached its time limit of 9s" in page.inner_text("#verdict")
     assert page.locator("#lanes div").all_inner_texts() == ["run", "tests"]
-    page.get_by_role("button", name="Diagnosis").click()
+    page.get_by_role("link", name="Diagnosis").click()
     assert "it waits for a lock" in dialog_of(page)
 
 
 def test_hostile_text_stays_text(show):
     text = HOSTILE + "\udc80\u2028\u202e\0"
     spelled = HOSTILE + r"\udc80\u2028\u202e\x00"
+    piece = {"kind": "output", "title": text, "text": text}
+    service = events.ServiceRan(text, 0, text, text, 0, 1, 2, text, text)
     happened = [
-        *ran(text, "timed-out", worker=text, message=text, detail=text),
+        (events.SessionStarted(1, text, text, runner=text), 0),
+        (events.Decided(text, text, 1, 1, text, text, True), 1),
+        (events.PropertySeen(text, text, True, True, text), 1),
+        (events.CommandEnded(1, output=text, services=[service._asdict()]), 9),
+        *ran(text, "timed-out", worker=text, message=text, evidence=[piece] * 2),
         (events.Found(text, text, text, "violation", argv=[text]), 1),
         (events.Hang(text, "test", 1, [text], [text], text), 5),
         (events.ProcessSeen(text, 1, text), 2),
@@ -233,13 +178,26 @@ def test_hostile_text_stays_text(show):
         (events.Hint(text, text), 2),
         (events.Refused(text, text, 2), 9),
     ]
-    page = show(happened, START._replace(id=text, command=[text], machine_class=text))
+    page = show(
+        happened, START._replace(id=text, command=[text], machine_class=text, settings={"shard": text})
+    )
     assert listed(page) == [spelled]
-    assert page.title() == f"gate: failed · {spelled}"
-    for section in ("#verdict .cause", "#verdict pre", "#findings", "#unconfirmed", "#lanes"):
+    assert page.title().endswith(f" · {spelled}")
+    for section in (
+        "#verdict .cause",
+        "#verdict pre",
+        "#findings",
+        "#unconfirmed",
+        "#lanes",
+        "#output",
+        "#faults",
+        "#properties",
+        "#setup",
+    ):
         assert spelled in page.text_content(section)
-    page.click("#tests .link")
-    assert page.locator("dialog pre").all_inner_texts() == [spelled] * 3
+    page.click("#tests .name")
+    assert page.locator("dialog pre").all_inner_texts() == [spelled] * 4
+    assert commands_in(page, "dialog") == []  # none would work as it is shown
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
 
 
@@ -247,10 +205,10 @@ def test_huge_texts_are_cut_and_keep_their_ends(show, tmp_path):
     name = f"t.py::test[{'x' * 1_000_000}end]"
     found = events.Found("dns", name, "a.test", "violation")
     page = show([*ran(name, "failed", message=name, detail=name + " last"), (found, 1)])
-    assert (tmp_path / "report.html").stat().st_size < 150_000
+    assert (tmp_path / "report.html").stat().st_size < 200_000
     assert re.fullmatch(r"t\.py::test\[x+…x+end\]", *listed(page))
     assert "--allow-egress" not in page.inner_text("#findings")
-    page.click("#tests .link")
+    page.click("#tests .name")
     assert "end] last" in dialog_of(page)
 
 
@@ -258,7 +216,7 @@ def test_many_long_failures_do_not_make_a_huge_page(show, tmp_path):
     page = show([pair for n in range(1000) for pair in ran(f"n{n}", "failed", detail=f"{n:20000}")])
     assert (tmp_path / "report.html").stat().st_size < 9_000_000
     page.fill("#search", "n999")
-    page.click("#tests .link")
+    page.click("#tests .name")
     assert "It is in events.jsonl" in dialog_of(page)
 
 
@@ -286,7 +244,7 @@ def test_the_policy_allows_no_request(show, visit):
 
 def test_a_refused_run_gives_its_cause_and_remedy_and_claims_nothing_else(show):
     page = show([(events.Refused("no user namespaces", "turn them on\nor ask", 2), 0)], ending=[])
-    assert sections_of(page) == ["verdict"]
+    assert sections_of(page) == ["verdict", "setup"]
     assert page.text_content("h1") == "refused"
     assert page.inner_text(".cause") == "no user namespaces"
     assert page.inner_text("#verdict pre") == "turn them on\nor ask"
@@ -299,10 +257,157 @@ def test_a_run_without_tests_says_so(show):
     assert "no per-test results" in page.inner_text("#tests")
 
 
-@as_user
-@pytest.mark.parametrize("flags", [[], ["--results", "out"]], ids=["by-id", "elsewhere"])
-def test_the_line_that_accepts_the_gaps_works_when_pasted(project, visit, flags):
-    assert project.pytest("import pytest\ndef test_it(): pytest.skip('no hg')", *flags).status == 3
-    page = visit((project.root / ("out" if flags else ".gate/latest") / "report.html").resolve())
-    project.check("sh", "-c", page.locator("#unconfirmed .foot code").inner_text())
-    assert project.gate("run", "--", "pytest").status == 0
+def test_the_address_holds_the_open_test_through_a_copy_a_reload_and_back(show, visit, tmp_path):
+    name = "t.py::test[a  b&c=%41+#é]"
+    page = show([*MIXED, *ran(name, "failed", detail="its traceback")])
+    assert "its traceback" in open_test(page, "&c=")
+    copy = visit(tmp_path / "report.html", "#" + page.url.partition("#")[2])
+    assert copy.inner_text("#details-title") == name
+    page.reload()
+    assert "its traceback" in dialog_of(page)
+    page.go_back()
+    page.wait_for_selector("dialog", state="hidden")
+    page.go_forward()
+    page.wait_for_selector("dialog")
+    press(page, "Escape")
+    assert "test=" not in page.url
+
+
+def test_back_and_forward_apply_the_filters_that_they_show(show):
+    page = show(MIXED)
+
+    def state():
+        return page.input_value("#search"), page.input_value("#outcome"), len(listed(page))
+
+    press(page, "/")
+    page.keyboard.type("test_s")
+    page.select_option("#outcome", "passed")
+    states = [state()]
+    for move in (page.go_back, page.go_back, page.go_forward, page.reload):
+        move()
+        states.append(state())
+    assert states == [("test_s", "passed", 0), ("test_s", "", 1), ("", "", 4), *[("test_s", "", 1)] * 2]
+
+
+def test_an_address_that_fits_no_view_loses_nothing(show):
+    page = show(MIXED, place="#test=gone&page=99&order=constructor&view=9-x&bar=7:&section=%22&gaps=-1")
+    assert re.search("Not in this run.*gone", dialog_of(page), re.DOTALL)
+    press(page, "Escape")
+    assert (len(listed(page)), page.locator("#unconfirmed .row").count(), page.locator(".mark").count()) == (
+        4,
+        2,
+        2,
+    )
+
+
+def test_a_search_finds_words_of_a_traceback_of_coloured_output_and_of_a_hang(show):
+    printed = [{"kind": "output", "title": "stdout", "text": "one\nport \x1b[31m80\x1b[0m80 is shut"}]
+    page = show([*MIXED, *ran("a", "failed", detail="in frobnicate"), *ran("b", "failed", evidence=printed)])
+    for words, found in (("FROBNICATE", "a"), ("holds pipe", "t.py::test_apply"), ("8080", "b")):
+        page.fill("#search", words)
+        assert listed(page) == [found]
+    assert "port 8080 is shut" in page.inner_text("#tests")
+
+
+def test_one_flaky_test_among_5000_is_linked_to_and_from_the_timeline(show):
+    many = [
+        pair for n in range(5000) for pair in ran(f"n{n}", began=n / 1000 + (n > 2500) / 100, seconds=0.001)
+    ]
+    flaky = [*ran("odd", "failed", 2.501, 0.001, retried=True), *ran("odd", "passed", 2.505, 0.001)]
+    page = show([*many, *flaky])
+    tab_to(page, "canvas")
+    press(page, "n")
+    assert page.inner_text("#pointed").startswith("odd · failed")
+    press(page, "Enter")
+    page.get_by_role("link", name="Show on the timeline").last.click()
+    assert not page.is_visible("dialog")
+    assert page.locator("canvas:focus").count() == 1
+    page.reload()
+    assert page.inner_text("#pointed").startswith("odd · passed")
+    start, end = map(float, re.findall(r"[\d.]+", page.inner_text("#range")))
+    assert 2.5 < start < 2.505 < end < 2.51
+    page.click("#zoom-all")
+    page.wait_for_url("**view=0-10.2*")
+    width = page.locator("canvas").bounding_box()["width"]
+    page.click("canvas", position={"x": width * 2.503 / 10.2 + 2, "y": 58})
+    assert page.inner_text("#details-title") == "odd"
+
+
+def test_a_test_with_a_violation_is_marked_sorted_first_and_named_by_the_verdict(show):
+    page = show(
+        [*ran("a"), *ran("b", "skipped"), *ran("c"), (events.Found("dns", "c", "x.test", "violation"), 1)]
+    )
+    assert listed(page) == ["c", "b", "a"]
+    assert page.locator("#tests .badge").all_inner_texts() == ["violation", "skipped", "passed"]
+    assert re.search(r"violation\s+c\s+looked up x.test", page.inner_text("#verdict"))
+    assert "violation" in page.inner_text("#legend")
+    page.select_option("#outcome", "violation")
+    assert listed(page) == ["c"]
+
+
+def test_long_words_and_every_colour_stay_tidy_in_both_themes_and_on_a_phone(show):
+    name = f"tests/{'deep/' * 9}test_{'long' * 30}.py::test_it"
+    codes = [*range(30, 38), *range(40, 48), "1;91", "38;5;226", "38;2;0;0;0", "38;2;255;255;255", "48;5;21"]
+    colours = " ".join(f"\x1b[{code}mword\x1b[0m" for code in codes)
+    happened = [
+        *MIXED,
+        *ran(
+            name, "failed", worker="shard 1/3 on linux-x86_64-workstation gw12", message=name, detail=colours
+        ),
+        (events.Found("network", name, "192.0.2.1:80", "violation"), 9.9),
+        (events.Unconfirmed(name, "missing-prerequisite", name), 1),
+        (events.Unconfirmed("run", "adapter-not-attached", "why"), 1),
+    ]
+    page = show(happened, START._replace(settings={"shard": "1/3", "strict": False}))
+    assert_tidy(page)
+    assert "x1b" not in open_test(page, "longlong")
+    assert_tidy(page)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_a_run_of_the_first_release_has_its_page(visit, tmp_path, folder):
+    stored, file = json.loads((folder / "result.json").read_text()), tmp_path / "report.html"
+    file.write_text(render(judge(load_run(folder)), "html"))
+    page = visit(file)
+    assert page.text_content("h1") == stored["verdict"]
+    assert set(listed(page)) == {test["id"] for test in stored["tests"]}
+    assert page.locator("#unconfirmed .row").count() == len(stored["unconfirmed"])
+    for test in (test for test in stored["tests"] if test["outcome"] == "failed"):
+        page.goto(f"{file.as_uri()}#test={quote(test['id'])}")
+        assert test["detail"].strip().splitlines()[-1] in dialog_of(page)
+
+
+def test_the_answers_of_shake_link_to_their_trials(visit, tmp_path):
+    control = Control(Count(5, 0, 5), Count(0, 5, 5))
+    cause = Finding(
+        "umask", "002", "", f"with {HOSTILE}", "set it", "gate run --condition umask=002", control
+    )
+    log = [Trial([], "passed", 1), Trial(["umask=002"], "failed", 1, "wrong mode", HOSTILE)]
+    answers = [
+        Answer("t.py::a", "sometimes", [], ["env"], ["clock"], 1, 1, False, log=log[:1]),
+        Answer("t.py::b", "passed", [cause], [], [], 2, 2, True, log=log),
+    ]
+    runs = [WholeRun([], {"passed": 2}, 1), WholeRun(["umask=002"], {"failed": 3}, 1)]
+    outcomes = {"t.py::b": ["passed", "failed"], "t.py::c": ["failed", "failed"]}
+    shaken = answers_page.Shaken(answers, [], runs, outcomes, ["t.py::c"], is_complete=False)
+    file = tmp_path / "report.html"
+    file.write_text(
+        answers_page.of_shake(answers_page.Inquiry("id", "pytest", "class", "-- pytest"), shaken, [])
+    )
+    page = visit(file)
+    assert sections_of(page) == ["verdict", "answers", "never-passed", "runs", "trials"]
+    assert f"It fails with {HOSTILE}\n\nlike that 5 of 5 failed" in page.inner_text("#answers")
+    assert commands_in(page, "main") == [
+        "gate why t.py::a --budget 30m -- pytest",
+        "gate run --condition umask=002",
+        "gate why t.py::c -- pytest",
+    ]
+    page.get_by_role("link", name="2 trials").click()
+    page.select_option("#outcome", "failed")
+    page.reload()
+    tab_to(page, "summary")
+    press(page, "Enter")
+    assert re.search(
+        f"1 of 2 trials.*2 failed.*umask=002.*{re.escape(HOSTILE)}", page.inner_text("#trials"), re.DOTALL
+    )
+    assert_tidy(page)

@@ -64,6 +64,11 @@ def test_a_polluter_and_its_variable_are_named_and_no_trial_leaves_a_trace(proje
     assert run.stdout.startswith(
         "test_it.py::test_status fails after test_it.py::test_quiet, which leaves TOOL_QUIET set"
     )
+    assert len(answer["tried"]) == answer["trials"]
+    assert {
+        each["outcome"] for each in answer["tried"] if "after test_it.py::test_quiet" in each["conditions"]
+    } == {"failed"}
+    assert "which leaves TOOL_QUIET set" in (project.outside / "report.html").read_text()
     assert (project.git("status", "--porcelain"), (project.root / "x").exists()) == ("", False)
     assert (project.root / ".gate/latest").resolve() == failed.folder
     assert reproduces(project, answer)
@@ -242,6 +247,7 @@ def test_shake_finds_a_zone_an_expiry_and_a_need_and_an_accepted_entry_excuses_n
         "test_date": [("timezone", "Asia/Tokyo")],
         "test_certificate": [("clock", str(expiry))],
     }
+    assert "with timezone=Asia/Tokyo" in (project.outside / "report.html").read_text()
     assert all(reproduces(project, each) for each in shaken["tests"])
     assert [each["cause"] for each in entries(project)] == ["depends-on"] * 3
     project.check("gate", "register", "accept", "--all", "--note", "known")

@@ -14,10 +14,10 @@ from hermetic_gate.adapters.lockstep import Lockstep
 from hermetic_gate.adapters.sessions import Session
 from hermetic_gate.jail import host
 from hermetic_gate.model import events
-from hermetic_gate.plugin.evidence import abridged
 from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import Owner
 from hermetic_gate.model.terms import Outcome
+from hermetic_gate.plugin.evidence import abridged
 
 _WHOLE_SLOT = os.sysconf("SC_PAGE_SIZE")  # a longer write comes in pieces of this size
 _WAIT_FOR_STACKS = 1.5  # seconds

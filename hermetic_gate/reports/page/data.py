@@ -3,6 +3,8 @@
 What a run may have 100,000 of is a row of numbers, with its words in a table that holds each once.
 """
 
+import functools
+import re
 import shlex
 from collections.abc import Iterator
 from typing import Any
@@ -12,61 +14,51 @@ from hermetic_gate.model.findings import TOLERATED, VIOLATION, Finding
 from hermetic_gate.model.gaps import Gap
 from hermetic_gate.model.outcomes import OUTCOMES, Attempt
 from hermetic_gate.model.verdict import Result
+from hermetic_gate.plugin.evidence import FAILURE
 from hermetic_gate.reports import advice
-from hermetic_gate.reports.console import plain
-from hermetic_gate.reports.next_steps import accept_gaps
+from hermetic_gate.reports.page import framing, steps, surroundings
+from hermetic_gate.reports.page.steps import Step, pasteable
+from hermetic_gate.reports.page.texts import Texts, block, line
 
 _TICKS = 10_000  # in a second: the precision of the events
-_LINE, _BLOCK = 1000, 20_000  # characters
-_ALL_BLOCKS = 8_000_000
-_LEFT_OUT = "Left out, to keep this page small. It is in events.jsonl."
+_MOST_WITH_STEPS = 2000  # failures, and gaps. The steps of the whole run serve the rest
 _OUTCOMES = {outcome: number for number, outcome in enumerate(OUTCOMES)}
 
 
-class _Texts:
-    """Numbers each distinct text. Number 0 is the empty one."""
-
-    def __init__(self) -> None:
-        self.table = [""]
-        self._lines = {"": 0}
-        self._blocks = {"": 0}
-        self._room = _ALL_BLOCKS
-
-    def line(self, text: str) -> int:
-        if text not in self._lines:
-            self._lines[text] = len(self.table)
-            self.table.append(_line(text))
-        return self._lines[text]
-
-    def block(self, text: str) -> int:
-        if text not in self._blocks:
-            if self._room <= 0:
-                return self.line(_LEFT_OUT if len(text) > len(_LEFT_OUT) else text)
-            self._blocks[text] = len(self.table)
-            self.table.append(_block(text))
-            self._room -= len(self.table[-1])
-        return self._blocks[text]
-
-
 def describe(result: Result) -> dict[str, Any]:
-    ledger, texts = result.ledger, _Texts()
+    ledger, texts = result.ledger, Texts()
     numbers = {test.id: number for number, test in enumerate(result.tests)}
+    outputs = [texts.block(ending.output) for ending in ledger.command_ends]  # while there is room
+    evidence: list[list[tuple[bool, int, int]]] = [[]]
     return {
         "ticks": _TICKS,
         "seconds": ledger.seconds,
-        "facts": [(name, _line(value)) for name, value in _facts(result) if value],
-        "notes": [(label, _line(text), numbers.get(owner)) for label, text, owner in _notes(result)],
+        "facts": [(name, line(value)) for name, value in framing.facts(result)],
+        "steps": pasteable(steps.for_the_run(result)),
+        "notes": [(label, line(text), numbers.get(owner)) for label, text, owner in _notes(result)],
+        "outputs": outputs,
+        "needsOutput": _needs_output(result),
         "outcomes": OUTCOMES,
-        "ids": [_line(test.id) for test in result.tests],
+        "ids": [line(test.id) for test in result.tests],
         "results": [_OUTCOMES[test.outcome] for test in result.tests],
         "messages": [texts.line(test.deciding.message.partition("\n")[0]) for test in result.tests],
-        "failures": [numbers[test.id] for test in result.failures],
-        "attempts": _attempts(result, numbers, texts),
+        "runners": _runners(result, numbers, texts),
+        "failures": [
+            (
+                numbers[test.id],
+                pasteable(steps.for_a_failure(test, result)) if place < _MOST_WITH_STEPS else [],
+            )
+            for place, test in enumerate(result.failures)
+        ],
+        "attempts": _attempts(result, numbers, texts, evidence),
+        "evidence": evidence,
         "findings": [_finding(finding, numbers) for finding in result.findings],
         "hangs": [_hang(hang, at, numbers) for hang, at in ledger.hangs],
-        "gaps": [_gap(gap, numbers, texts) for gap in result.unconfirmed],
-        # Only under .gate/runs is a run known by its id.
-        "accept": accept_gaps(result, None if result.run.settings.get("results") else _line(result.run.id)),
+        "gaps": [
+            _gap(gap, result, numbers, texts, has_steps=place < _MOST_WITH_STEPS)
+            for place, gap in enumerate(sorted(result.unconfirmed, key=lambda gap: gap.accepted))
+        ],
+        "gapSteps": pasteable(steps.for_all_gaps(result)),
         "processes": [
             (
                 texts.line(seen.owner),
@@ -78,19 +70,16 @@ def describe(result: Result) -> dict[str, Any]:
             )
             for seen, at in ledger.processes
         ],
+        "around": surroundings.describe(result),
         "texts": texts.table,
     }
 
 
-def _facts(result: Result) -> list[tuple[str, str]]:
-    run, tree = result.run, result.ledger.tree
-    return [
-        ("Command", shlex.join(run.command)),
-        ("Started", run.time),
-        ("Commit", f"{tree.commit[:12]}{' with changes' if tree.dirty else ''}" if tree.commit else ""),
-        ("Machine", run.machine_class),
-        ("Exit status", str(result.exit_code)),
-    ]
+def _needs_output(result: Result) -> bool:
+    """Whether the run went wrong in a way that no test's own evidence explains."""
+    has_crashed = any(test.outcome == "crashed" for test in result.failures)
+    is_empty = not result.tests and result.verdict in ("failed", "unconfirmed")
+    return bool(result.problems or has_crashed or is_empty or framing.is_unfinished(result))
 
 
 def _notes(result: Result) -> Iterator[tuple[str, str, str]]:
@@ -103,51 +92,80 @@ def _notes(result: Result) -> Iterator[tuple[str, str, str]]:
         yield "note", f"{dropped:,} packets were dropped unread: they were denied, but are not named", ""
 
 
-def _attempts(result: Result, numbers: dict[str, int], texts: _Texts) -> list[int]:
-    """Eight numbers for each. A test that was still running lasts until the end of the run."""
-    ledger = result.ledger
-    unfinished = [
-        (
-            numbers[test_id],
-            [Attempt("not-run", ledger.seconds - at, round=ledger.round, began=at, worker=worker)],
-        )
-        for session in ledger.sessions.values()
-        for test_id, (at, worker) in session.running.items()
-        if test_id in numbers
-    ]
+def _runners(result: Result, numbers: dict[str, int], texts: Texts) -> list[int]:
+    """Of each test."""
+    runners = [0] * len(numbers)
+    for session in result.ledger.sessions.values():
+        name = texts.line(surroundings.runner_of(session))
+        for test_id in session.attempts.keys() & numbers.keys():
+            runners[numbers[test_id]] = name
+    return runners
+
+
+@functools.cache
+def _lane_of(worker: str) -> str:
+    """A worker that takes over from a dead one is in the same job."""
+    return re.sub(r"(\bjob \d+) gw\d+$", r"\1", worker)
+
+
+def _attempts(
+    result: Result, numbers: dict[str, int], texts: Texts, evidence: list[list[tuple[bool, int, int]]]
+) -> list[int]:
+    """Eight numbers for each. The last is its place in `evidence`, which this fills."""
     rows: list[int] = []
-    for group in (enumerate(test.attempts for test in result.tests), unfinished):
+    for group in (enumerate(test.attempts for test in result.tests), _unfinished(result, numbers)):
         for number, attempts in group:
             for attempt in attempts:
+                if has_evidence := attempt.detail or attempt.evidence:
+                    evidence.append(_evidence(attempt, texts))
                 rows += (
                     number,
                     _OUTCOMES[attempt.outcome],
                     -1 if attempt.began is None else round(attempt.began * _TICKS),
                     round(attempt.seconds * _TICKS),
-                    texts.line(attempt.worker),
+                    texts.line(_lane_of(attempt.worker)),
                     attempt.round,
                     texts.block(attempt.message) if attempt.message else 0,
-                    texts.block(attempt.detail) if attempt.detail else 0,
+                    len(evidence) - 1 if has_evidence else 0,
                 )
     return rows
+
+
+def _unfinished(result: Result, numbers: dict[str, int]) -> Iterator[tuple[int, list[Attempt]]]:
+    """A test that was still running lasts until the end of the run."""
+    ledger = result.ledger
+    for session in ledger.sessions.values():
+        for test_id, (at, worker) in session.running.items():
+            if test_id in numbers:
+                attempt = Attempt("not-run", ledger.seconds - at, round=ledger.round, began=at, worker=worker)
+                yield numbers[test_id], [attempt]
+
+
+def _evidence(attempt: Attempt, texts: Texts) -> list[tuple[bool, int, int]]:
+    """For each piece: whether it is a failure, its title and its text."""
+    pieces = attempt.evidence or [{"kind": FAILURE, "text": attempt.detail}]
+    return [
+        (each.get("kind") == FAILURE, texts.line(each.get("title", "")), texts.block(each.get("text", "")))
+        for each in pieces
+    ]
 
 
 def _finding(finding: Finding, numbers: dict[str, int]) -> dict[str, Any]:
     found = finding.found
     reason = f": {found.facts['reason']}" if "reason" in found.facts else ""
     fix, flag, setting = advice.remedy(found)
-    # A rule that was cut would allow nothing.
-    rules = [_line(flag), _line(setting)] if found.status == VIOLATION and len(setting) <= _LINE else []
+    rules = [Step("Flag", flag), Step("Or setting", setting)] if found.status == VIOLATION else []
     return {
-        "category": _line(found.category),
-        "status": _line(found.status),
+        "category": line(found.category),
+        "status": line(found.status),
         "at": finding.at,
         "test": numbers.get(found.owner or ""),
-        "who": _line(advice.who(found)),
-        "what": _line(advice.what(found) + reason),
-        "command": _line(shlex.join(found.argv)),
+        "candidates": [numbers[each] for each in found.candidates if each in numbers and not found.owner],
+        "who": line(advice.who(found)),
+        "what": line(advice.what(found) + reason),
+        "command": line(shlex.join(found.argv)),
         "fix": {VIOLATION: fix, TOLERATED: fix.partition(", or ")[0]}.get(found.status, ""),
-        "rules": rules,
+        "rules": pasteable(rules),
     }
 
 
@@ -155,27 +173,18 @@ def _hang(hang: Hang, at: float, numbers: dict[str, int]) -> dict[str, Any]:
     return {
         "at": at,
         "test": numbers.get(hang.owner),
-        "who": _line(hang.owner),
-        "phase": _line(hang.phase),
+        "who": line(hang.owner),
+        "phase": line(hang.phase),
         "what": hang.message.partition(":")[0],
-        "explanation": _block("\n".join(hang.explanation)),
-        "tree": _block("\n".join(hang.tree)),
-        "stacks": _block(hang.stacks),
+        "explanation": block("\n".join(hang.explanation)),
+        "tree": block("\n".join(hang.tree)),
+        "stacks": block(hang.stacks),
     }
 
 
-def _gap(gap: Gap, numbers: dict[str, int], texts: _Texts) -> tuple[int | None, ...]:
+def _gap(gap: Gap, result: Result, numbers: dict[str, int], texts: Texts, has_steps: bool) -> tuple[Any, ...]:
     test = numbers.get(gap.id)
     name = gap.id if test is None else ""
-    words = (name, gap.cause, gap.reason, gap.kind, gap.after_denial, gap.disposition, gap.note, gap.recheck)
-    return (test, int(gap.accepted), *(texts.line(word) if word else 0 for word in words))
-
-
-def _line(text: str) -> str:
-    return text if len(text) <= _LINE and text.isprintable() else plain(text, _LINE)
-
-
-def _block(text: str) -> str:
-    if (excess := len(text) - _BLOCK) > 0:
-        text = f"{text[: _BLOCK // 2]}\n… {excess:,} characters are left out …\n{text[-_BLOCK // 2 :]}"
-    return "\n".join(line if line.isprintable() else plain(line, _BLOCK) for line in text.split("\n"))
+    words = (name, gap.cause, gap.reason, gap.kind, gap.after_denial, gap.note, *steps.state_of(gap, result))
+    own_steps = pasteable(steps.for_a_gap(gap, result)) if has_steps else []
+    return (test, int(gap.accepted), own_steps, *(texts.line(word) if word else 0 for word in words))

@@ -1,94 +1,134 @@
-// The dialog that tells all about one test, hang, finding or process.
+// The dialog that tells all about one test, hang, finding, process or service. Each view gives a title and parts.
 
-function openDetails(title, ...parts) {
-  find("#details-title").textContent = title;
-  find("#details").replaceChildren(...parts.filter(Boolean));
-  if (!find("dialog").open) find("dialog").showModal();
-  find("#details").scrollTop = 0;
-  find("#details").focus();
-}
-
-function owner(test, name = test.id) {
-  return test ? button("link", name, () => openTest(test)) : make("span", "mono", name);
-}
+const titled = (title, ...parts) => (parts.some(Boolean) ? [make("h3", "", title), ...parts] : []);
 
 function diagnosis(hang) {
-  const stacks = hang.stacks || "None: it is not Python, or it has its signals blocked.";
   return [
     make("p", "", badge("hang"), ` ${hang.what}, ${spellSeconds(hang.at)} into the run (phase: ${hang.phase})`),
-    hang.explanation && make("p", "prose cause", hang.explanation),
-    ...(hang.tree ? [make("h3", "", "Processes"), make("pre", "", hang.tree)] : []),
-    make("h3", "", "Python stacks"),
-    make("pre", "", stacks),
+    hang.explanation && make("p", "cause", hang.explanation),
+    ...titled("Processes", hang.tree && screenOf(hang.tree)),
+    ...titled("Stacks", screenOf(hang.stacks || "None: it is not Python, or it has its signals blocked.")),
   ];
 }
 
-function openHang(hang) {
-  openDetails(`Diagnosis of ${hang.who}`, ...diagnosis(hang));
+function timelineLink(label, bar) {
+  return link("", label, { ...NO_DETAILS, section: "timeline", bar: barKey(bar), view: "" });
 }
 
-function hangRow(hang) {
-  return row(
-    badge("hang"),
-    [owner(hang.test, hang.who), ` ${hang.what}`, make("p", "muted", hang.explanation.split("\n")[0])],
-    [button("", "Diagnosis", () => openHang(hang))],
-  );
-}
-
-function findingRow(finding) {
-  const rules = finding.rules.map((rule, number) =>
-    make("p", "rule", make("span", "muted", number ? "or setting" : "flag"), make("code", "", rule)),
-  );
-  const fix = finding.fix && make("p", "muted", finding.fix + (rules.length ? ":" : "."));
-  return row(
-    badge(finding.status, finding.category),
-    [owner(finding.test, finding.who), ` ${finding.what}`, fix, ...rules],
-    [`${finding.status} at ${spellSeconds(finding.at)}`],
-  );
-}
-
-function openMarks(marks) {
-  const [first] = marks;
-  if (marks.length > 1) {
-    const draw = (mark) => (mark.status === "hang" ? hangRow(mark) : findingRow(mark));
-    openDetails(`${spellCount(marks.length)} marks`, pagedList(marks, 20, draw));
-  } else if (first.status === "hang") {
-    openHang(first);
-  } else {
-    openDetails("Finding", make("ul", "", findingRow(first)), factList([["Command", first.command]]));
-  }
-}
-
-function attemptRow(attempt) {
+function attemptView(attempt, hang) {
+  const { test } = attempt;
+  const place = `Attempt ${test.attempts.indexOf(attempt) + 1} of ${test.attempts.length}`;
   const facts = factList([
     ["Took", spellSeconds(attempt.seconds)],
     ["Began at", attempt.began !== null && spellSeconds(attempt.began)],
-    ["Worker", attempt.worker],
+    ["Lane", attempt.lane],
     ["Round", attempt.round > 1 && String(attempt.round)],
   ]);
-  const detail = attempt.detail && make("pre", "", attempt.detail);
-  return row(badge(attempt.outcome), [facts, make("p", "prose", attempt.message), detail]);
-}
-
-function openTest(test) {
-  const own = (items) => items.filter((item) => item.test === test);
-  const part = (title, items, draw) => (items.length ? [make("h3", "", title), pagedList(items, 10, draw)] : []);
-  openDetails(
-    test.id,
-    make("p", "", badge(test.outcome), ` ${test.message}`),
-    ...own(run.hangs).slice(-1).flatMap(diagnosis),
-    ...part("Findings", own(run.findings), findingRow),
-    ...part("Hints", own(run.notes), noteRow),
-    ...part("Unconfirmed", own(run.gaps), gapRow),
-    ...part("Attempts", test.attempts, attemptRow),
+  const heading = test.attempts.length > 1 && make("h3", "", `${place} `, badge(attempt.outcome));
+  const isDiagnosed = hang && attempt.outcome === "timed-out";
+  const pieces = attempt.evidence.filter((piece) => piece.title || !isDiagnosed);
+  const isNews = !isDiagnosed && attempt.message && (test.attempts.length > 1 || attempt.message !== test.message);
+  return make(
+    "li",
+    "attempt",
+    heading,
+    make("div", "bar", facts, attempt.began !== null && timelineLink("Show on the timeline", attempt)),
+    isNews && make("p", "mono", coloured(attempt.message)),
+    ...pieces.flatMap(({ isFailure, title, text }) => [
+      title && make("h4", "", isFailure ? `Failure: ${title}` : title),
+      screenOf(text),
+    ]),
   );
 }
 
-function openProcess(process) {
+function testView(test) {
+  const own = (items) => items.filter((item) => item.test === test);
+  const hang = test.marks.findLast((mark) => mark.status === "hang");
+  const findings = test.marks.filter((mark) => mark.status !== "hang");
+  const crash = test.attempts.find((attempt) => attempt.outcome === "crashed");
+  const output = crash && run.outputs[crash.round - 1];
+  const steps = new Map([...test.steps, ...own(run.gaps).flatMap((gap) => gap.steps)].map((step) => [step[1], step]));
+  return [
+    test.id,
+    make("p", "", make("span", "badges", badge(test.outcome), test.violation && badge("violation", test.violation))),
+    !hang && test.message && make("p", "mono", test.message),
+    ...(hang ? diagnosis(hang) : []),
+    ...titled("Findings", pagedList(findings, 10, findingRow)),
+    ...titled("Hints", pagedList(own(run.notes), 10, noteRow)),
+    ...titled("Unconfirmed", pagedList(own(run.gaps), 10, gapRow)),
+    ...titled("Next", stepList([...steps.values()])),
+    pagedList(test.attempts, 10, (attempt) => attemptView(attempt, hang)),
+    ...titled("The end of the command's output", output && screenOf(output)),
+  ];
+}
+
+function marksView(marks) {
+  const [first] = marks;
+  if (marks.length > 1) {
+    const draw = (mark) => (mark.status === "hang" ? hangRow(mark) : findingRow(mark));
+    return [`${spellCount(marks.length)} marks`, pagedList(marks.toSorted(worstMarkFirst), 20, draw)];
+  }
+  if (first.status === "hang") return [`Diagnosis of ${first.who}`, first.test && owner(first.test), ...diagnosis(first)];
+  return [
+    "Finding",
+    make("ul", "", findingRow(first)),
+    ...titled("Command", first.command && screenOf(first.command)),
+    ...titled("Candidates", pagedList(first.candidates, 10, (test) => testRow(test))),
+  ];
+}
+
+function processView(process) {
   const facts = factList([
     ["Owner", owner(process.test, process.who)],
     ["Began at", spellSeconds(process.began)],
     ["Seen for", spellSeconds(process.seconds)],
   ]);
-  openDetails(`Process ${process.pid}`, make("pre", "", process.command), facts);
+  return [`Process ${process.pid}`, screenOf(process.command), facts, timelineLink("Show on the timeline", process)];
+}
+
+function serviceView(service) {
+  const facts = factList([
+    ["Began at", spellSeconds(service.began)],
+    ["Ready at", spellSeconds(service.ready)],
+    ["Sign of that", service.sign],
+    [service.death ? "Died at" : "Stopped at", spellSeconds(service.ended)],
+  ]);
+  return [
+    service.title,
+    service.death && make("p", "cause", `It ${service.death}.`),
+    screenOf(service.command),
+    facts,
+    timelineLink("Show on the timeline", service),
+    ...titled(`The end of service-${service.name}.log`, screenOf(service.log || "It printed nothing.")),
+  ];
+}
+
+// `mark` is a number, or a range such as 3-7.
+function viewFor(test, mark, process, service) {
+  const [from, to = from] = mark.split("-").map(Number);
+  const marks = mark ? run.marks.slice(from, to + 1) : [];
+  const named = test && testCalled(test);
+  if (named) return testView(named);
+  if (marks.length) return marksView(marks);
+  if (run.processes[parseInt(process)]) return processView(run.processes[parseInt(process)]);
+  if (run.services[parseInt(service)]) return serviceView(run.services[parseInt(service)]);
+  return ["Not in this run", make("p", "mono", test || "The address names something that this page does not have.")];
+}
+
+function offerDetails() {
+  const dialog = find("dialog");
+  const close = () => address.go(NO_DETAILS);
+  find("#close").addEventListener("click", close);
+  dialog.addEventListener("cancel", close);
+  dialog.addEventListener("close", () => dialog.open || close());
+  dialog.addEventListener("pointerdown", (event) => event.target === dialog && close());
+  address.watch(Object.keys(NO_DETAILS), (...wanted) => {
+    if (!wanted.some(Boolean)) return dialog.close();
+    const [title, ...parts] = viewFor(...wanted);
+    find("#details-title").textContent = title;
+    find("#details").replaceChildren(...parts.filter(Boolean));
+    if (!dialog.open) dialog.showModal();
+    find("#details").scrollTop = 0;
+    find("#details").focus();
+  });
 }

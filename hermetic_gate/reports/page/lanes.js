@@ -1,12 +1,15 @@
-// Where each attempt, process, finding and hang goes on the timeline. Heights are in pixels.
+// Where each attempt, service, process, finding and hang goes on the timeline. Heights are in pixels.
 
 const AXIS = 26;
 const WORKER_LANE = { height: 46, barTop: 22, barHeight: 19 };
+const SERVICE_LANE = { height: 32, barTop: 7, barHeight: 18 };
 const PROCESS_LANE = { height: 24, barTop: 3, barHeight: 18 };
 const PROCESS_LANES = 10;
 
 const byStart = (one, other) => one.began - other.began;
 const endOf = (bar) => bar.began + bar.seconds;
+const MARK_ORDER = ["hang", "violation", "tolerated", "granted", "note"];
+const worstMarkFirst = (one, other) => MARK_ORDER.indexOf(one.status) - MARK_ORDER.indexOf(other.status);
 
 // Processes that overlap get lanes of their own, while there are any.
 function packProcesses() {
@@ -24,37 +27,40 @@ function packProcesses() {
   return lanes;
 }
 
-function planLanes() {
-  const newLane = (name) => ({ ...WORKER_LANE, name, bars: [], marks: [] });
-  const workers = new Map();
-  for (const test of run.tests) {
-    for (const attempt of test.attempts) {
-      if (attempt.began === null) continue;
-      if (!workers.has(attempt.worker)) workers.set(attempt.worker, newLane(attempt.worker || "tests"));
-      workers.get(attempt.worker).bars.push(attempt);
-    }
-  }
-  const outside = newLane("run"); // for the marks that are no one test's
-  for (const mark of [...run.hangs, ...run.findings].sort((one, other) => one.at - other.at)) {
-    const timed = mark.test?.attempts.filter((attempt) => attempt.began !== null).sort(byStart) ?? [];
-    const attempt = timed.findLast((each) => each.began <= mark.at) ?? timed[0];
-    (attempt ? workers.get(attempt.worker) : outside).marks.push(mark);
-  }
-  const named = [...workers.values()].sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
-  const lanes = [...(outside.marks.length ? [outside] : []), ...named, ...packProcesses()];
-  let top = AXIS;
-  for (const lane of lanes) {
-    lane.bars.sort(byStart);
-    lane.top = top;
-    top += lane.height;
+function groupIntoLanes(bars, shape, nameOf) {
+  const lanes = new Map();
+  for (const bar of bars) {
+    const name = nameOf(bar);
+    if (!lanes.has(name)) lanes.set(name, { ...shape, name, bars: [], marks: [] });
+    lanes.get(name).bars.push(bar);
   }
   return lanes;
 }
 
-function nearestBar(lane, time) {
+// It also numbers the marks, lane after lane, so that a range stands for a group of them.
+function planLanes() {
+  const laneName = (attempt) => attempt.lane || attempt.test.runner || "tests";
+  const timed = [];
+  for (const test of run.tests) for (const attempt of test.attempts) if (attempt.began !== null) timed.push(attempt);
+  const workers = groupIntoLanes(timed, WORKER_LANE, laneName);
+  const outside = { ...WORKER_LANE, name: "run", bars: [], marks: [] }; // for the marks that are no one test's
+  for (const mark of [...run.hangs, ...run.findings].sort((one, other) => one.at - other.at)) {
+    const own = mark.test?.attempts.filter((attempt) => attempt.began !== null).sort(byStart) ?? [];
+    const attempt = own.findLast((each) => each.began <= mark.at) ?? own[0];
+    (attempt ? workers.get(laneName(attempt)) : outside).marks.push(mark);
+  }
+  const inOrder = (lanes) => [...lanes.values()].sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  const services = groupIntoLanes(run.services, SERVICE_LANE, (service) => service.title);
+  const lanes = [...(outside.marks.length ? [outside] : []), ...inOrder(workers), ...inOrder(services), ...packProcesses()];
+  for (const lane of lanes) lane.bars.sort(byStart);
+  run.marks = lanes.flatMap((lane) => lane.marks);
+  run.marks.forEach((mark, number) => (mark.number = number));
+  return lanes;
+}
+
+function nearestBar(bars, time) {
   const distance = (bar) => Math.max(bar.began - time, time - endOf(bar), 0);
-  const bar = lane.bars.reduce((one, other) => (distance(one) < distance(other) ? one : other));
-  return { bar, distance: distance(bar) };
+  return bars.reduce((one, other) => (distance(one) < distance(other) ? one : other));
 }
 
 // The marks in view, with those that would cover one another in one group.

@@ -1,82 +1,70 @@
-// The sections that are lists: the verdict's causes, findings, unconfirmed verifications and tests.
+// The sections that say why the run is not green: the verdict's causes, the output, findings and gaps.
 
-function noteRow(note) {
-  return row(badge(note.label), [note.test && owner(note.test), note.test && ": ", note.text]);
-}
-
-function gapRow(gap) {
-  const kind = gap.kind && gap.kind !== "other" ? ` [${gap.kind}]` : "";
-  const denial = gap.denial && make("p", "muted", `After gate denied ${gap.denial}: the jail may be the cause.`);
-  return row(
-    badge(gap.accepted ? "accepted" : "unconfirmed", gap.cause),
-    [owner(gap.test, gap.test?.id ?? gap.id), ` ${gap.reason || "no reason was given"}${kind}`, denial],
-    [
-      gap.disposition ? badge(gap.accepted ? "accepted" : "unconfirmed", gap.disposition) : "not in the register",
-      gap.recheck && ` recheck on ${gap.recheck}`,
-      gap.note && make("p", "", gap.note),
-    ],
-  );
-}
-
-function testRow(test) {
-  const message = test.message && make("span", "muted", ` ${test.message}`);
-  return row(badge(test.outcome), [owner(test), message], [test.attempts.length && spellSeconds(test.seconds)]);
+// One row for each owner.
+function violationRows() {
+  const byOwner = new Map();
+  for (const finding of run.findings.filter((each) => each.status === "violation")) {
+    if (!byOwner.has(finding.who)) byOwner.set(finding.who, []);
+    byOwner.get(finding.who).push(finding);
+  }
+  const draw = ([first, ...others]) => {
+    const more = others.length ? `, and ${spellCount(others.length)} more` : "";
+    return row(badge("violation"), [owner(first.test, first.who), muted(first.what + more)]);
+  };
+  return pagedList([...byOwner.values()], 3, draw, "violations");
 }
 
 function showVerdict() {
-  const hung = new Map(run.hangs.map((hang) => [hang.test, hang]));
   const failures = run.failures.toSorted((one, other) => one.rank - other.rank);
-  const causes = [
-    ...run.hangs.filter((hang) => !hang.test),
-    ...failures.map((test) => (test.outcome === "timed-out" && hung.get(test)) || test),
-  ];
-  find("#verdict").append(
+  const hangOf = (test) => test.outcome === "timed-out" && test.marks.findLast((mark) => mark.status === "hang");
+  const causes = [...run.hangs.filter((hang) => !hang.test), ...failures.map((test) => hangOf(test) || test)];
+  const parts = [
     factList(run.facts),
-    pagedList(causes, 5, (cause) => (cause.status === "hang" ? hangRow(cause) : testRow(cause))),
-    pagedList(run.notes, 5, noteRow),
-  );
+    pagedList(causes, 5, (cause) => (cause.status === "hang" ? hangRow(cause) : testRow(cause)), "failures"),
+    violationRows(),
+    pagedList(run.notes, 5, noteRow, "notes"),
+    stepList(run.steps, "next"),
+  ];
+  find("#verdict").append(...parts.filter(Boolean));
 }
 
-function showList(section, items, draw, ifEmpty) {
-  section.querySelector(".bar").append(make("span", "muted", items.length && spellCount(items.length)));
-  section.append(items.length ? pagedList(items, 20, draw) : make("p", "empty", ifEmpty));
+// It follows the verdict if nothing else explains that.
+function showOutput() {
+  const rounds = run.outputs.flatMap((text, number) => {
+    const title = run.outputs.length > 1 && make("h3", "", `Round ${number + 1}`);
+    return text ? [make("div", "inset", title, screenOf(text))] : [];
+  });
+  if (!rounds.length && !run.needsOutput) return;
+  const none = make("p", "empty", "This page has none. If the command printed anything, it is in output.log.");
+  showSection("output", rounds.length && "the end of it", ...(rounds.length ? rounds : [none]));
+  if (run.needsOutput) find("#verdict").after(find("#output"));
+  for (const screen of find("#output").querySelectorAll("pre")) screen.scrollTop = screen.scrollHeight;
+}
+
+// The counts in a title are those of the headline.
+function spellTally(counts) {
+  return counts.flatMap(([count, word]) => (count ? [`${spellCount(count)} ${word}`.trim()] : [])).join(" · ");
+}
+
+function showFindings() {
+  const count = (status) => run.findings.filter((finding) => finding.status === status).length;
+  const tally = spellTally([
+    [count("violation"), ""],
+    [count("tolerated"), "tolerated"],
+    [count("granted"), "granted"],
+    [count("note"), "noted"],
+  ]);
+  showSection("findings", tally, pagedList(run.findings, 20, findingRow, "findings") ?? make("p", "empty", "No findings."));
 }
 
 function showGaps() {
-  const gaps = run.gaps.toSorted((one, other) => one.accepted - other.accepted);
-  showList(find("#unconfirmed"), gaps, gapRow, "Nothing is unconfirmed.");
-  if (run.accept) {
-    const command = make("code", "", run.accept);
-    find("#unconfirmed").append(make("p", "foot", "Mend them, or accept them where the tests ran:", command));
-  }
-}
-
-function showTests() {
-  const [search, outcome, order] = ["#search", "#outcome", "#order"].map(find);
-  const orders = {
-    worst: (one, other) => one.rank - other.rank,
-    slowest: (one, other) => other.seconds - one.seconds,
-    collected: () => 0,
-  };
-  const holder = find("#tests").appendChild(make("div"));
-
-  function update() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const hasWords = (test) =>
-      words.every((word) => (test.words ??= `${test.id} ${test.message}`.toLowerCase()).includes(word));
-    const tests = run.tests.filter((test) => (!outcome.value || test.outcome === outcome.value) && hasWords(test));
-    const some = tests.length < run.tests.length ? `${spellCount(tests.length)} of ` : "";
-    const none = run.tests.length ? "No test matches." : "The command gave no per-test results.";
-    find("#matches").textContent = run.tests.length ? some + spellCount(run.tests.length) : "";
-    tests.sort(orders[order.value]);
-    holder.replaceChildren(tests.length ? pagedList(tests, 50, testRow) : make("p", "empty", none));
-  }
-
-  const seen = new Set(run.tests.map((test) => test.outcome));
-  outcome.append(...run.outcomes.filter((name) => seen.has(name)).map((name) => new Option(name)));
-  for (const control of [search, outcome, order]) {
-    control.hidden = !run.tests.length;
-    control.addEventListener("input", update);
-  }
-  update();
+  const accepted = run.gaps.filter((gap) => gap.accepted).length;
+  const lapsed = run.gaps.filter((gap) => gap.state === "lapsed").length;
+  const tally = spellTally([
+    [run.gaps.length - accepted, ""],
+    [accepted, lapsed ? `accepted, of which ${spellCount(lapsed)} lapsed` : "accepted"],
+  ]);
+  const gaps = run.gaps.toSorted((one, other) => (one.tone === "accepted") - (other.tone === "accepted"));
+  const list = pagedList(gaps, 20, gapRow, "gaps") ?? make("p", "empty", "Nothing is unconfirmed.");
+  showSection("unconfirmed", tally, list, stepList(run.gapSteps, "next"));
 }

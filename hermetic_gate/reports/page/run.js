@@ -1,50 +1,91 @@
-"use strict";
 // The run, unpacked from what data.py wrote. Times are in seconds.
 
-function readRun(data) {
-  const { texts, ticks, outcomes } = data;
+const NOTHING = Object.freeze([]); // shared by the many tests that have no more than a result
+
+function readTests(data) {
+  const { texts, ticks, outcomes, attempts } = data;
   const tests = data.ids.map((id, number) => ({
     id,
     rank: data.results[number],
     outcome: outcomes[data.results[number]],
     message: texts[data.messages[number]],
+    runner: texts[data.runners[number]],
     seconds: 0,
-    attempts: [],
+    attempts: NOTHING,
+    marks: NOTHING, // its hangs and findings
+    steps: NOTHING,
+    violation: "", // or how sure gate is that it caused one
+    words: null, // for the search
   }));
-  for (let at = 0; at < data.attempts.length; at += 8) {
-    const [number, outcome, began, length, worker, round, message, detail] = data.attempts.slice(at, at + 8);
-    const test = tests[number];
-    test.seconds += length / ticks;
-    test.attempts.push({
+  const evidence = data.evidence.map((pieces) =>
+    pieces.map(([isFailure, title, text]) => ({ isFailure, title: texts[title], text: texts[text] })),
+  );
+  for (let at = 0; at < attempts.length; at += 8) {
+    const test = tests[attempts[at]];
+    const attempt = {
       test,
-      round,
-      outcome: outcomes[outcome],
-      began: began < 0 ? null : began / ticks,
-      seconds: length / ticks,
-      worker: texts[worker],
-      message: texts[message],
-      detail: texts[detail],
-    });
+      outcome: outcomes[attempts[at + 1]],
+      began: attempts[at + 2] < 0 ? null : attempts[at + 2] / ticks,
+      seconds: attempts[at + 3] / ticks,
+      lane: texts[attempts[at + 4]],
+      round: attempts[at + 5],
+      message: texts[attempts[at + 6]],
+      evidence: evidence[attempts[at + 7]],
+    };
+    test.seconds += attempt.seconds;
+    if (test.attempts === NOTHING) test.attempts = [attempt];
+    else test.attempts.push(attempt);
   }
+  return tests;
+}
+
+function tieToTests(mark) {
+  for (const test of mark.test ? [mark.test] : mark.candidates) {
+    if (test.marks === NOTHING) test.marks = [];
+    test.marks.push(mark);
+    if (mark.status === "violation" && test.violation !== "violation") test.violation = mark.test ? "violation" : "suspect";
+  }
+}
+
+function readRun(data) {
+  const { texts, ticks } = data;
+  const tests = readTests(data);
+  const owned = (mark) => ({ ...mark, test: tests[mark.test], candidates: (mark.candidates ?? []).map((each) => tests[each]) });
+  const findings = data.findings.map(owned);
+  const hangs = data.hangs.map((hang) => ({ ...owned(hang), category: "hang", status: "hang" }));
+  [...hangs, ...findings].forEach(tieToTests);
+  for (const [number, steps] of data.failures) tests[number].steps = steps;
   return {
+    ...data.around,
     tests,
-    outcomes,
+    findings,
+    hangs,
+    outcomes: data.outcomes,
     seconds: data.seconds,
     facts: data.facts,
-    accept: data.accept,
-    failures: data.failures.map((number) => tests[number]),
+    steps: data.steps,
+    gapSteps: data.gapSteps,
+    needsOutput: data.needsOutput,
+    outputs: data.outputs.map((text) => texts[text]), // one for each round
+    failures: data.failures.map(([number]) => tests[number]),
     notes: data.notes.map(([label, text, number]) => ({ label, text, test: tests[number] })),
-    findings: data.findings.map((finding) => ({ ...finding, test: tests[finding.test] })),
-    hangs: data.hangs.map((hang) => ({ ...hang, test: tests[hang.test], category: "hang", status: "hang" })),
-    gaps: data.gaps.map(([number, accepted, ...words]) => {
-      const [id, cause, reason, kind, denial, disposition, note, recheck] = words.map((word) => texts[word]);
-      return { test: tests[number], accepted, id, cause, reason, kind, denial, disposition, note, recheck };
+    gaps: data.gaps.map(([number, accepted, steps, ...words]) => {
+      const [id, cause, reason, kind, denial, note, tone, state, detail] = words.map((word) => texts[word]);
+      return { test: tests[number], accepted, steps, id, cause, reason, kind, denial, note, tone, state, detail };
     }),
-    processes: data.processes.map(([owner, number, pid, command, began, ended]) => ({
+    services: data.around.services.map((service, number) => ({
+      ...service,
+      number,
+      outcome: service.death ? "died" : "service",
+      seconds: service.ended - service.began,
+      title: `service ${service.name}${service.job ? ` of job ${service.job}` : ""}`,
+    })),
+    processes: data.processes.map(([owner, test, pid, command, began, ended], number) => ({
+      number,
       pid,
       outcome: "process",
       who: texts[owner],
-      test: tests[number],
+      test: tests[test],
       command: texts[command],
       began: began / ticks,
       seconds: (ended - began) / ticks,
@@ -52,4 +93,13 @@ function readRun(data) {
   };
 }
 
-const run = readRun(JSON.parse(document.getElementById("data").textContent));
+const run = readRun(DATA);
+
+// What the address calls a test. Ids that were cut to the same text are told apart by their place.
+function keyOf(test) {
+  return test.id.includes("…") ? `${run.tests.indexOf(test)}…` : test.id;
+}
+
+function testCalled(key) {
+  return /^\d+…$/.test(key) ? run.tests[parseInt(key)] : run.tests.find((test) => test.id === key);
+}

@@ -1,14 +1,6 @@
 // The timeline. Bars are painted, at most one plain bar to a pixel; marks are buttons on top of them.
 
-const QUIET = new Set(["passed", "xpassed", "xfailed", "process"]);
-const MARK_ORDER = ["hang", "violation", "tolerated", "granted", "note"];
-
-function describeBar(bar) {
-  const what = bar.outcome === "process" ? `${bar.command} · pid ${bar.pid} of ${bar.who}` : `${bar.test.id} · ${bar.outcome}`;
-  return `${what} · ${spellSeconds(bar.seconds)}`;
-}
-
-const openBar = (bar) => (bar.outcome === "process" ? openProcess(bar) : openTest(bar.test));
+const SHORTEST_SPAN = 0.001;
 
 // A canvas cannot use the style sheet's variables, so an element resolves them.
 function readColours() {
@@ -20,7 +12,7 @@ function readColours() {
   };
   const colours = Object.fromEntries([
     ...["line", "muted", "text"].map((name) => [name, resolve(name)]),
-    ...[...run.outcomes, "process"].map((name) => [name, resolve("tone", name)]),
+    ...[...run.outcomes, "violation", "process", "service", "died"].map((name) => [name, resolve("tone", name)]),
   ]);
   probe.remove();
   return colours;
@@ -31,16 +23,12 @@ class Timeline {
     this.lanes = lanes;
     this.canvas = find("canvas");
     this.pen = this.canvas.getContext("2d");
-    this.height = lanes.at(-1).top + lanes.at(-1).height + 1;
     const last = lanes.reduce((most, lane) => lane.bars.reduce((end, bar) => Math.max(end, endOf(bar)), most), 0);
     this.whole = Math.max(run.seconds, last, 0.001) * 1.02;
-    this.from = 0;
-    this.span = this.whole;
-    this.cursor = null; // the lane and bar that the keyboard is on
-    this.canvas.style.height = `${this.height}px`;
+    this.cursor = null; // the lane and bar that are picked
     this.label();
-    this.listen();
-    this.draw();
+    address.watch(["bar", "view"], (bar, view) => this.follow(bar, view));
+    new ResizeObserver(() => this.canvas.clientWidth !== this.width && this.draw()).observe(this.canvas);
   }
 
   toX = (time) => ((time - this.from) / this.span) * this.width;
@@ -50,27 +38,45 @@ class Timeline {
     find("#lanes").style.paddingTop = `${AXIS}px`;
     for (const lane of this.lanes) {
       const label = find("#lanes").appendChild(make("div", "", lane.name));
-      label.style.height = label.style.lineHeight = `${lane.height}px`;
+      label.style.minHeight = `${lane.height}px`;
     }
-    const seen = new Set(this.lanes.flatMap((lane) => lane.bars.map((bar) => bar.outcome)));
+    const seen = new Set();
+    for (const lane of this.lanes) for (const bar of lane.bars) seen.add(toneOf(bar));
     find("#legend").append(...[...seen].sort().map((name) => make("span", name, name)));
   }
 
-  show(from, span = this.span) {
-    this.span = span;
-    this.from = clamp(from, 0, this.whole - span);
+  // With a bar and no view, it closes in on the bar.
+  follow(key, view) {
+    const bar = barCalled(key);
+    const lane = bar && this.lanes.find((each) => each.bars.includes(bar));
+    const wasPicked = this.cursor?.bar;
+    this.cursor = lane ? { lane, bar } : null;
+    let [from, to] = view.split("-").map(Number);
+    if (!(from < to)) {
+      const margin = lane ? Math.max(bar.seconds * 3, 0.002) : 0;
+      [from, to] = lane ? [bar.began - margin, endOf(bar) + margin] : [0, this.whole];
+    }
+    this.span = clamp(to - from, SHORTEST_SPAN, this.whole);
+    this.from = clamp(from, 0, this.whole - this.span);
+    if (this.cursor?.bar !== wasPicked) this.tell(...(lane ? describeBar(bar) : []));
     this.draw();
   }
 
-  zoom(factor, around) {
-    const chosen = this.cursor?.bar.began;
-    around ??= chosen >= this.from && chosen <= this.from + this.span ? chosen : this.from + this.span / 2;
-    const span = clamp(this.span / factor, 0.001, this.whole);
-    this.show(around - ((around - this.from) / this.span) * span, span);
+  // A long name makes its lane taller.
+  measure() {
+    const labels = find("#lanes").children;
+    this.height = AXIS;
+    this.lanes.forEach((lane, number) => {
+      lane.top = this.height;
+      this.height += labels[number].offsetHeight;
+    });
+    this.height += 1;
+    this.canvas.style.height = `${this.height}px`;
+    this.width = this.canvas.clientWidth;
   }
 
   draw() {
-    this.width = this.canvas.clientWidth;
+    this.measure();
     if (!this.width) return;
     this.colours = readColours();
     this.canvas.width = this.width * devicePixelRatio;
@@ -124,19 +130,19 @@ class Timeline {
     const painted = {}; // how far right each colour has come
     for (const bar of lane.bars) {
       if (bar.began > this.from + this.span) break;
-      if (endOf(bar) < this.from || QUIET.has(bar.outcome) !== quiet) continue;
+      if (endOf(bar) < this.from || isQuiet(bar) !== quiet) continue;
       const [x, width] = this.extent(bar);
-      if (x + width <= painted[bar.outcome]) continue;
-      painted[bar.outcome] = x + width;
-      pen.fillStyle = colours[bar.outcome];
+      const tone = toneOf(bar);
+      if (x + width <= painted[tone]) continue;
+      painted[tone] = x + width;
+      pen.fillStyle = colours[tone];
       pen.globalAlpha = width > 8 ? 0.22 : quiet ? 0.5 : 1;
       pen.fillRect(x, top, width, lane.barHeight);
       pen.globalAlpha = 1;
       if (width > 8) pen.fillRect(x, top, 2, lane.barHeight);
       if (width > 44) {
-        const name = bar.command ?? bar.test.id.replace(/^[^[]*::/, "");
         pen.fillStyle = colours.text;
-        pen.fillText(this.fit(name, width - 10), x + 6, top + lane.barHeight / 2 + 0.5);
+        pen.fillText(this.fit(labelOf(bar), width - 10), x + 6, top + lane.barHeight / 2 + 0.5);
       }
     }
   }
@@ -157,16 +163,22 @@ class Timeline {
       if (hadFocus) this.canvas.focus();
       this.marksKey = key;
     }
-    groups.forEach(({ x }, number) => (holder.children[number].style.left = `${x}px`));
+    // At an edge the button moves inwards, and its pin stays on the moment.
+    const halves = [...holder.children].map((element) => element.offsetWidth / 2);
+    groups.forEach(({ x }, number) => {
+      const centre = clamp(x, halves[number], this.width - halves[number]);
+      holder.children[number].style.left = `${centre}px`;
+      holder.children[number].style.setProperty("--pin", `${x - centre}px`);
+    });
   }
 
   markButton({ lane, marks }, number) {
-    marks.sort((one, other) => MARK_ORDER.indexOf(one.status) - MARK_ORDER.indexOf(other.status));
-    const [worst] = marks;
+    const [worst] = marks.toSorted(worstMarkFirst);
+    const mark = marks.length > 1 ? `${marks[0].number}-${marks.at(-1).number}` : worst.number;
     const more = marks.length > 1 ? `, and ${spellCount(marks.length - 1)} more` : "";
     const name = `${worst.category}: ${worst.who} ${worst.what}${more}`;
     const label = more ? `×${marks.length > 99 ? "99+" : marks.length}` : worst.category;
-    const element = button(`mark ${worst.status}`, label, () => openMarks(marks));
+    const element = button(`mark ${worst.status}`, label, () => address.go({ ...NO_DETAILS, mark }));
     element.setAttribute("aria-label", name);
     element.tabIndex = number ? -1 : 0; // one stop for Tab; the arrows reach the rest
     element.style.top = `${lane.top + 1}px`;
@@ -174,79 +186,16 @@ class Timeline {
     return element;
   }
 
-  tell(text) {
-    find("#pointed").textContent = text;
+  tell(...parts) {
+    find("#pointed").replaceChildren(...parts);
   }
 
+  // In a crowd, one that is not green comes first.
   barAt({ offsetX, offsetY }) {
     const lane = this.lanes.findLast((each) => each.top <= offsetY);
-    if (!lane?.bars.length) return null;
-    const { bar, distance } = nearestBar(lane, this.toTime(offsetX));
-    return (distance / this.span) * this.width <= 4 ? bar : null;
-  }
-
-  // The first key picks the first bar in view.
-  moveCursor(along, across) {
-    const lanes = this.lanes.filter((lane) => lane.bars.length);
-    if (!lanes.length) return;
-    let { lane, bar } = this.cursor ?? { lane: lanes[0], bar: nearestBar(lanes[0], this.from).bar };
-    if (this.cursor && across) {
-      lane = lanes[clamp(lanes.indexOf(lane) + across, 0, lanes.length - 1)];
-      if (lane !== this.cursor.lane) bar = nearestBar(lane, bar.began).bar;
-    } else if (this.cursor || !Number.isFinite(along)) {
-      bar = lane.bars[clamp(lane.bars.indexOf(bar) + along, 0, lane.bars.length - 1)];
-    }
-    this.cursor = { lane, bar };
-    this.tell(describeBar(bar));
-    const isInView = endOf(bar) >= this.from && bar.began <= this.from + this.span;
-    this.show(isInView ? this.from : bar.began - this.span / 2);
-  }
-
-  listen() {
-    const buttons = {
-      "#earlier": () => this.show(this.from - this.span / 2),
-      "#later": () => this.show(this.from + this.span / 2),
-      "#zoom-in": () => this.zoom(2),
-      "#zoom-out": () => this.zoom(0.5),
-      "#zoom-all": () => this.show(0, this.whole),
-    };
-    for (const [selector, action] of Object.entries(buttons)) find(selector).addEventListener("click", action);
-    const zoomKeys = { "+": buttons["#zoom-in"], "=": buttons["#zoom-in"], "-": buttons["#zoom-out"], 0: buttons["#zoom-all"] };
-    onKeys(find("#plot"), zoomKeys);
-    onKeys(this.canvas, {
-      ...arrowKeys((along, across) => this.moveCursor(along, across)),
-      Enter: () => this.cursor && openBar(this.cursor.bar),
-    });
-    onKeys(find("#marks"), arrowKeys((along, across) => moveFocus(find("#marks"), along + across)));
-    this.listenToPointer();
-    new ResizeObserver(() => this.canvas.clientWidth !== this.width && this.draw()).observe(this.canvas);
-  }
-
-  listenToPointer() {
-    const on = (name, action) => this.canvas.addEventListener(name, action, { passive: false });
-    let grip = null;
-    on("pointerdown", (event) => {
-      grip = { x: event.clientX, from: this.from, moved: false };
-      this.canvas.setPointerCapture(event.pointerId);
-    });
-    on("pointermove", (event) => {
-      if (grip && event.buttons && (grip.moved ||= Math.abs(event.clientX - grip.x) > 4)) {
-        this.show(grip.from - ((event.clientX - grip.x) / this.width) * this.span);
-        return;
-      }
-      const bar = this.barAt(event);
-      this.canvas.style.cursor = bar ? "pointer" : "";
-      this.tell(bar ? describeBar(bar) : "");
-    });
-    on("click", (event) => {
-      const bar = !grip?.moved && this.barAt(event);
-      grip = null;
-      if (bar) openBar(bar);
-    });
-    on("wheel", (event) => {
-      if (!event.ctrlKey && !event.metaKey) return;
-      event.preventDefault();
-      this.zoom(2 ** clamp(-event.deltaY / 100, -1, 1), this.toTime(event.offsetX));
-    });
+    const [from, to] = [this.toTime(offsetX - 4), this.toTime(offsetX + 4)];
+    const near = lane?.bars.filter((bar) => bar.began <= to && endOf(bar) >= from) ?? [];
+    const loud = near.filter((bar) => !isQuiet(bar));
+    return near.length ? nearestBar(near.length > 2 && loud.length ? loud : near, this.toTime(offsetX)) : null;
   }
 }

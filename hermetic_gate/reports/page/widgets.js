@@ -3,6 +3,7 @@
 const find = (selector) => document.querySelector(selector);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const spellCount = (count) => count.toLocaleString("en");
+const counted = (count, noun) => `${spellCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 function spellSeconds(seconds) {
   if (seconds < 0.9995) return `${(seconds * 1000).toFixed(seconds < 0.01 ? 1 : 0)} ms`;
@@ -25,6 +26,7 @@ function button(className, label, action) {
   return element;
 }
 
+const muted = (...children) => make("p", "muted", ...children);
 const badge = (tone, label = tone) => make("span", `badge ${tone}`, label);
 
 function row(label, body, aside = []) {
@@ -36,55 +38,88 @@ function factList(facts) {
   return make("dl", "", ...known.map(([name, value]) => make("div", "", make("dt", "", name), make("dd", "", value))));
 }
 
-// Only one page of the items is ever in the document.
-function pagedList(items, size, draw) {
-  const list = make("ul");
-  const place = make("span");
-  const pages = Math.ceil(items.length / size);
-  let page = 0;
-  const previous = button("push", "Previous", () => turnTo(page - 1));
-  const next = button("", "Next", () => turnTo(page + 1));
-  const foot = pages > 1 && make("div", "foot", place, previous, next);
+// It leads to this address with `changes`. Copied, or opened in another tab, it leads to those alone.
+function link(className, label, changes) {
+  const element = make("a", className, label);
+  element.href = address.spell(changes);
+  element.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    address.go(changes);
+    if (changes.section) revealSection();
+  });
+  return element;
+}
 
-  function turnTo(wanted) {
-    page = clamp(wanted, 0, Math.max(pages - 1, 0));
-    const first = page * size;
-    const shown = items.slice(first, first + size);
-    list.replaceChildren(...shown.map(draw));
-    place.textContent = `${spellCount(first + 1)}–${spellCount(first + shown.length)} of ${spellCount(items.length)}`;
-    // Not `disabled`, which would drop the keyboard's focus.
-    previous.setAttribute("aria-disabled", page === 0);
-    next.setAttribute("aria-disabled", page >= pages - 1);
+// A page that was served without TLS has no clipboard, so the text is selected for the user to copy.
+function copyButton(source) {
+  const element = button("copy", "Copy", async () => {
+    try {
+      await navigator.clipboard.writeText(source.textContent);
+      element.textContent = "Copied";
+    } catch {
+      getSelection().selectAllChildren(source);
+      element.textContent = "Selected";
+    }
+  });
+  element.setAttribute("aria-live", "polite");
+  element.addEventListener("blur", () => (element.textContent = "Copy"));
+  return element;
+}
+
+// Each step is a label, and perhaps a text to paste.
+function stepList(steps, className = "") {
+  const draw = ([label, command]) => {
+    const code = command && make("code", "", command);
+    return make("div", "step", make("span", "muted", label), code && make("span", "paste", code, copyButton(code)));
+  };
+  return steps.length ? make("div", `steps ${className}`, ...steps.map(draw)) : null;
+}
+
+// Only one page of the items is ever in the document. With a `key`, the address holds which.
+class Pager {
+  #items = [];
+  #page = 1;
+  #list = make("ul");
+  #place = make("span");
+  #previous = button("push", "Previous", () => this.#turn(-1));
+  #next = button("", "Next", () => this.#turn(1));
+  #foot = make("div", "foot", this.#place, this.#previous, this.#next);
+  element = make("div", "", this.#list, this.#foot);
+
+  constructor(size, draw, key) {
+    Object.assign(this, { size, draw, key });
+    this.#place.setAttribute("aria-live", "polite");
   }
 
-  place.setAttribute("aria-live", "polite");
-  turnTo(0);
-  return make("div", "", list, foot);
+  get #pages() {
+    return Math.max(Math.ceil(this.#items.length / this.size), 1);
+  }
+
+  show(items, page = 1) {
+    this.#items = items;
+    this.#page = clamp(parseInt(page) || 1, 1, this.#pages);
+    const first = (this.#page - 1) * this.size;
+    const shown = items.slice(first, first + this.size);
+    this.#list.replaceChildren(...shown.map(this.draw));
+    this.#foot.hidden = this.#pages === 1;
+    this.#place.textContent = `${spellCount(first + 1)}–${spellCount(first + shown.length)} of ${spellCount(items.length)}`;
+    // Not `disabled`, which would drop the keyboard's focus.
+    this.#previous.setAttribute("aria-disabled", this.#page === 1);
+    this.#next.setAttribute("aria-disabled", this.#page === this.#pages);
+  }
+
+  #turn(steps) {
+    const page = clamp(this.#page + steps, 1, this.#pages);
+    if (this.key) address.go({ section: this.element.closest("section").id, [this.key]: page > 1 ? page : "" });
+    else this.show(this.#items, page);
+  }
 }
 
-function onKeys(element, actions) {
-  element.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(actions, event.key)) return;
-    event.preventDefault();
-    actions[event.key]();
-  });
-}
-
-// `move` is told how far to go along a row, and how far across the rows.
-function arrowKeys(move) {
-  return {
-    ArrowLeft: () => move(-1, 0),
-    ArrowRight: () => move(1, 0),
-    ArrowUp: () => move(0, -1),
-    ArrowDown: () => move(0, 1),
-    Home: () => move(-Infinity, 0),
-    End: () => move(Infinity, 0),
-  };
-}
-
-function moveFocus(toolbar, steps) {
-  const buttons = [...toolbar.children];
-  const next = buttons[clamp(buttons.indexOf(document.activeElement) + steps, 0, buttons.length - 1)];
-  for (const each of buttons) each.tabIndex = each === next ? 0 : -1;
-  next.focus();
+function pagedList(items, size, draw, key) {
+  if (!items.length) return null;
+  const pager = new Pager(size, draw, key);
+  if (key) address.watch([key], (page) => pager.show(items, page));
+  else pager.show(items);
+  return pager.element;
 }

@@ -1,0 +1,109 @@
+"""What the page says and offers, with no browser."""
+
+import pytest
+from harness.ledgers import a_round, entry, judged, ledger_of, pytest_session
+
+from hermetic_gate.model import events
+from hermetic_gate.model.conditions import Condition
+from hermetic_gate.model.outcomes import Attempt, settle
+from hermetic_gate.project.answers import write_page
+from hermetic_gate.reports.page import framing, steps, texts
+from hermetic_gate.why.trial_log import trial_of
+
+
+def run_of(outcomes, entries=(), **settings):
+    return judged(ledger_of(*a_round(1, *pytest_session(1, outcomes)), **settings), entries)
+
+
+def commands(offered):
+    return [step.command for step in offered]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("\x1b[1;31mred\x1b[0m\tand  more\r\n", "\x1b[1;31mred\x1b[0m\tand  more"),
+        ("\r10%\x1b[K\r90%", "10%\n90%"),
+        ("\x1b]8;;http://a.test\x07link\x1b]8;;\x07\x1b(B", "link"),
+        ("\x1b \x08 \u202e", r"\x1b \x08 \u202e"),
+    ],
+)
+def test_a_block_keeps_colours_and_tabs_and_nothing_else_that_drives_a_screen(written, shown):
+    assert texts.block(written) == shown
+
+
+def test_only_settings_that_differ_from_the_defaults_are_listed():
+    settings = {"strict": False, "retries": 0, "timeout": 90.0, "tolerate": ["a b=dns"], "keep-runs": 3}
+    listed = [words for _, words in framing.chosen_settings(run_of({}, **settings))]
+    assert listed == ["--tolerate 'a b=dns'", "--no-strict", "--timeout 90", "keep-runs = 3"]
+
+
+def test_a_pass_that_rests_on_no_strict_says_so():
+    result = judged(ledger_of(*a_round(1, events.Found("dns", "a", "x.test", "violation")), strict=False))
+    assert (result.verdict, list(framing.labels(result))) == ("passed", ["--no-strict"])
+    assert "this run would fail" in next(framing.caveats(result))
+
+
+@pytest.mark.parametrize(
+    ("entries", "state"),
+    [
+        ([], "no entry"),
+        ([entry("t::a", "skipped", "open")], "open"),
+        ([entry("t::a", "skipped", "fixed")], "recurred"),
+        ([entry("t::a", "skipped", "accepted", machines=("ci",))], "other machines"),
+        ([entry("t::a", "skipped", "accepted", machines=("class",))], "accepted"),
+    ],
+)
+def test_a_gap_has_the_state_of_its_entry(entries, state):
+    result = run_of({"t::a": "skipped"}, entries)
+    assert steps.state_of(result.unconfirmed[0], result).word == state
+
+
+@pytest.mark.parametrize(
+    "cause", ["flaky", "status-unexplained", "not-run", "no-tests", "skipped", "from-later"]
+)
+@pytest.mark.parametrize("name", ["run", "command", "t::a"])
+def test_every_open_gap_has_a_step_of_its_own_and_one_in_its_section(name, cause):
+    result = judged(ledger_of(*a_round(1, events.Unconfirmed(name, cause, "why"))))
+    assert list(steps.for_a_gap(result.unconfirmed[0], result))
+    assert steps.for_all_gaps(result)
+
+
+def test_the_gaps_of_a_run_that_failed_can_be_accepted_too():
+    result = run_of({"t::a": "skipped", "t::b": "failed"}, results="/elsewhere")
+    assert commands(steps.for_all_gaps(result)) == [
+        "gate register accept --run /elsewhere --note 'cannot run here'"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "offered"),
+    [
+        ("t::a", {}, ["why", "replay", "register"]),
+        ("t::a", {"isolation": "tracer"}, ["replay", "register"]),
+        ("t::a", {"command": ["pytest", "--token=***"]}, ["why", "register"]),
+        ("t.py", {}, ["replay"]),
+    ],
+)
+def test_a_failure_is_offered_only_commands_that_can_work(name, settings, offered):
+    result = run_of({name: "failed"}, **settings)
+    lines = filter(None, commands(steps.for_a_failure(result.failures[0], result)))
+    assert [line.split()[1] for line in lines] == offered
+
+
+@pytest.mark.parametrize(("value", "is_kept"), [("EDITOR", False), ("-EDITOR", True)])
+def test_a_trial_that_puts_back_a_thing_of_the_host_does_not_quote_the_test(value, is_kept):
+    test = settle("a", [Attempt("failed", message="it is vim", detail="it is vim")], "")
+    assert ("vim" in str(trial_of((Condition("env", value),), "failed", test, 1))) == is_kept
+
+
+def test_the_page_of_an_answer_replaces_only_its_like(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    for text in ("first", "second"):
+        write_page(tmp_path, "why", text)
+    assert {file.name: file.read_text()[:4] for file in tmp_path.iterdir()} == {
+        "report.html": "seco",
+        "report.html.before-gate": "mine",
+    }
+    (tmp_path / "events.jsonl").touch()
+    assert write_page(tmp_path, "why", "third").name == "why.html"
