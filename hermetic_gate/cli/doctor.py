@@ -7,6 +7,7 @@ from hermetic_gate.project.layers import load_settings
 from hermetic_gate.project.layout import find_project
 from hermetic_gate.reports.console import plain
 from hermetic_gate.workflows.doctor import examine
+from hermetic_gate.workflows.doctor_tools import examine_tools
 
 _MARKS = {True: "ok     ", False: "FAILED ", None: "untried"}
 
@@ -22,7 +23,7 @@ def doctor() -> int:
       gate doctor
     """
     project = find_project()
-    checks = examine(project, load_settings(project))
+    checks = examine(project, load_settings(project)) + examine_tools(project)
     for check in checks:
         first, *rest = check.detail.splitlines() or [""]
         mark = _MARKS[check.works] if check.needed or check.works else "limited"

@@ -1,6 +1,7 @@
 """Whether Git's input, and Git itself, get as far as gate's line of a hook. It reads the text, and runs nothing."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 _CALLS_GATE = re.compile(r"""(.*?)gate["']? hook pre-push\b(.*)""")
@@ -12,6 +13,7 @@ _ENDS = re.compile(r"(exit(\s+(0|\$\?))?\s*;?\s*(#.*)?$|exec\s+[^\s\d<>])")
 _OPENS = re.compile(r"(^|[;&|]\s*)(if|case|for|while|until)\s|[{(]$")
 _CLOSES = re.compile(r"(^|[;&]\s*)(fi|esac|done)\b|^[})]")
 _PREPARES = re.compile(r"(set|export|cd|\.|source)\s|\w+=\S*$")
+_STOPS_AT_FAILURE = re.compile(r"(?m)^\s*(#!.*|set)\s(-[a-z]*e|.*errexit)")
 
 
 def commands(text: str) -> list[str]:
@@ -21,6 +23,21 @@ def commands(text: str) -> list[str]:
 
 def calls_gate(text: str) -> bool:
     return any(map(_CALLS_GATE.match, commands(text)))
+
+
+def call_for(place: str) -> str:
+    flag = "" if place == "." else f" --project={shlex.quote(place)}"
+    return f'gate hook pre-push{flag} "$@" || exit'
+
+
+def judges(text: str, place: str, stops_at_failure: bool = False) -> bool:
+    """Whether a script of the user's has gate judge that project, and fails if gate does."""
+    if not calls_gate(text):
+        return False
+    own, quoted = OwnHook(text), shlex.quote(place)
+    is_for_it = f"--project={quoted} " in text or f"cd {quoted} &&" in text
+    is_for_it |= place == "." and not re.search(r"--project=|cd .* && gate", text)
+    return is_for_it and not own.ending and not own.reading and (stops_at_failure or not own.goes_on)
 
 
 def ending_line(lines: Sequence[str]) -> str | None:
@@ -51,6 +68,12 @@ class OwnHook:
         lines = commands(text)
         number, call = next((n, found) for n, line in enumerate(lines) if (found := _CALLS_GATE.match(line)))
         self._earlier = lines[:number]
+        self._later = lines[number + 1 :]
+        self._is_heeded = bool(
+            re.search(r"\b(if|exec)\b", call[1])
+            or re.search(r"\|\|(?!\s*(true|:))|&&|\$\?", call[2])
+            or _STOPS_AT_FAILURE.search(text)
+        )
         self._is_fed = bool(_IS_FED.search(call[1]) or "<" in call[2])
 
     @property
@@ -60,6 +83,12 @@ class OwnHook:
     @property
     def reading(self) -> str | None:
         return None if self._is_fed else reading_line(self._earlier)
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether a later line gives the hook its status, though gate has failed."""
+        later = [line for line in self._later if not _CLOSES.match(line)]
+        return bool(later) and not self._is_heeded and "$?" not in later[0] and later[0] != "exit"
 
     @property
     def surely_hears(self) -> bool:

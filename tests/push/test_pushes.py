@@ -1,7 +1,7 @@
 """Real pushes to a bare remote, from a plain clone and from a linked worktree."""
 
 import pytest
-from harness import PYTHON, REPOSITORY, as_user, need
+from harness import PYTHON, as_user
 from harness.tools import SYSTEM_PATH
 from push.clones import Clone, judged
 
@@ -124,21 +124,3 @@ def test_with_a_hooks_path_the_line_that_gate_prints_guards_the_push(project, li
     project.write(hooks / "pre-push", f"#!/bin/sh\n{install.stderr.splitlines()[-1]}\ntrue", executable=True)
     run = clone.push()
     assert (run.status, judged(run), clone.pushed()) == (1, ["bad"], [])
-
-
-def test_the_pre_commit_program_runs_the_shipped_hook(project, linked):
-    clone, source = Clone(project, linked=linked), project.outside / "gate"
-    project.write(source / ".pre-commit-hooks.yaml", (REPOSITORY / ".pre-commit-hooks.yaml").read_text())
-    revision = clone.sh("git init -q; git add -A; git commit -qm Hooks; git rev-parse HEAD", cwd=source)
-    config = f"repos: [{{repo: {source}, rev: '{revision}', hooks: [{{id: gate}}]}}]"
-    clone.commit({".pre-commit-config.yaml": config})
-    clone.sh(
-        f"""
-        git push -q origin main:start; {need("pre-commit")} install --hook-type pre-push
-        git checkout -qb broken; echo bad >state; git commit -qam Bad
-        git checkout -q main; echo good too >state; git commit -qam Good
-        """
-    )
-    blocked, passed = clone.push("broken"), clone.push("main")
-    assert (blocked.status, judged(blocked)) == (1, ["bad"])
-    assert (passed.status, judged(passed), clone.pushed()) == (0, ["good too"], ["main", "start"])

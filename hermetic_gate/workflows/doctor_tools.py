@@ -1,0 +1,31 @@
+"""What `gate doctor` says of the tools around a push."""
+
+import re
+
+from hermetic_gate.project.layout import Project, common_git_dir
+from hermetic_gate.push import installing
+from hermetic_gate.push.managers import text_of
+from hermetic_gate.workflows.doctor import Check
+
+
+def examine_tools(project: Project) -> list[Check]:
+    if common_git_dir(project.tree) is None:
+        return []
+    return [Check("pre-push hook", *_hook(project), needed=False)]
+
+
+def _hook(project: Project) -> tuple[bool, str]:
+    manager = installing.manager(project)
+    if manager and manager.flaw:
+        return False, manager.flaw
+    if manager and manager.is_active:
+        return True, f"{manager.name} runs gate"
+    if installing.is_installed(project):
+        return True, "Git runs gate"
+    if manager:
+        return False, f"Git does not run {manager.name} in this work tree. To mend that: {manager.start}"
+    cause = "nothing guards a push"
+    settings = text_of(project.tree / ".pre-commit-config.yaml")
+    if installing.is_pre_commits(project) and re.search(r"""\bid: *["']?gate(?![\w-])""", settings):
+        cause = "pre-commit has gate judge at most one ref of a push"
+    return False, f"{cause}. To mend that: gate hook install"
