@@ -30,6 +30,12 @@ class Job(NamedTuple):
     watched: Sequence[str] = ()  # files of the host; those that get read are recorded
     inspects: bool = False  # record what each test starts and leaves, however slow that is
     quiet: bool = False  # the command has no input, and its output goes only to the log
+    usual_limit: float | None = None  # the `test-timeout` of the settings files
+
+    @property
+    def has_own_limit(self) -> bool:
+        """Whether a flag or an experiment has changed `test-timeout` for this job."""
+        return self.usual_limit not in (None, self.settings.test_timeout)
 
     @property
     def jobs(self) -> int:

@@ -61,6 +61,19 @@ class Ended(NamedTuple):
     moment: float
 
 
+class Retrying(NamedTuple):
+    """The worker's test will begin again, after the attempt that ends next."""
+
+    worker: int
+
+
+class TimerSet(NamedTuple):
+    """A second limit for the worker's test, from now on. None cancels it."""
+
+    worker: int
+    seconds: float | None
+
+
 class OwnerChanged(NamedTuple):
     worker: int
     tag: int
@@ -133,6 +146,8 @@ Progress = (
     | Began
     | Restarted
     | Ended
+    | Retrying
+    | TimerSet
     | OwnerChanged
     | OwnerEnded
     | CameBack

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hermetic_gate.observers.diagnosis.explaining import Diagnosis
 
 _KILL_PASSES, _BETWEEN_PASSES = 3, 0.05  # again and again, for what was being forked meanwhile
-_PROCESS_GROUP = 5  # its field in /proc/PID/stat
+_PARENT, _PROCESS_GROUP = 4, 5  # their fields in /proc/PID/stat
 
 
 class Enforcer:
@@ -157,7 +157,11 @@ class Enforcer:
             )
 
         hosts = {worker.pid for worker in self._tracker.workers.values()}
-        if pids := [pid for pid in processes.owned_by(is_theirs) if pid not in hosts]:
+
+        def is_needed_later(pid: int) -> bool:
+            return pid in hosts or (processes.stat(pid, _PARENT) in hosts and processes.is_helper(pid))
+
+        if pids := [pid for pid in processes.owned_by(is_theirs) if not is_needed_later(pid)]:
             groups = [-pid for pid in pids if processes.stat(pid, _PROCESS_GROUP) == pid]
             self._tap.signal([*groups, *pids], signal.SIGKILL)
             if passes > 1:

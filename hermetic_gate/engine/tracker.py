@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, assert_never
 
 from hermetic_gate.adapters import facts
 from hermetic_gate.model import events
+from hermetic_gate.model.outcomes import FAILING
 from hermetic_gate.model.owners import COLLECTION, SESSION, Owner, Owners
 from hermetic_gate.model.selectors import FIXTURE
 from hermetic_gate.model.statuses import signal_name
@@ -77,7 +78,7 @@ class Pause(NamedTuple):
 
 Input = facts.Progress | Tick | Diagnosed | Stopping | RunOverdue
 Action = Emit | Announce | Diagnose | Interrupt | Kill | KillProcessesOf | Pause
-Alarm = Literal["announce", "expire", "kill"]
+Alarm = Literal["announce", "expire", "timer", "kill"]
 
 
 class Worker:
@@ -91,6 +92,8 @@ class Worker:
         self.tearing_down = ""  # the fixture, if one that is wider than the test is
         self.overdue_in = ""  # that fixture, at the deadline
         self.is_paused = False
+        self.is_retrying = False
+        self.timer = 0.0  # the seconds of that alarm
         self.alarms: dict[Alarm, float] = {}
 
 
@@ -119,6 +122,10 @@ class Tracker:
                 return _restart(self.workers[fact.worker], fact.moment)
             case facts.Ended():
                 return self._end(self.workers[fact.worker], fact, now)
+            case facts.Retrying():
+                self.workers[fact.worker].is_retrying = True
+            case facts.TimerSet():
+                self._set_timer(self.workers[fact.worker], fact.seconds, now)
             case facts.OwnerChanged():
                 # A fixture that is the owner for the second time is being torn down.
                 is_teardown = fact.name.startswith(FIXTURE) and self._owners.tagged(fact.tag) is not None
@@ -185,10 +192,15 @@ class Tracker:
                     worker.alarms["announce"] = now + self._slow_after
         return self._pause(facts.Paused(worker.number, is_paused=False)) if worker.is_paused else []
 
+    def _set_timer(self, worker: Worker, seconds: float | None, now: float) -> None:
+        worker.alarms.pop("timer", None)
+        if seconds is not None and worker.test and not (worker.overdue or self._stopping):
+            worker.timer, worker.alarms["timer"] = seconds, now + seconds
+
     def _begin(self, worker: Worker, began: facts.Began, now: float) -> list[Action]:
         if self._is_over:
             return []
-        worker.test, worker.overdue, worker.spawned = began, None, []
+        worker.test, worker.overdue, worker.spawned, worker.is_retrying = began, None, [], False
         self._owners.switch(worker.number, began.tag, began.test, began.moment)
         if began.is_file:
             return self._enter(worker, "test", now)
@@ -203,6 +215,8 @@ class Tracker:
             return actions
         if worker.overdue:  # it has timed out, whatever became of it afterwards
             actions = _time_out(worker, worker.overdue, ended.moment, evidence=ended.result.evidence)
+        elif worker.is_retrying and ended.result.outcome in FAILING:
+            actions = [Emit(ended.result._replace(retried=True), ended.moment)]
         if worker.idle_tag != _NO_TAG:
             self._owners.switch(worker.number, worker.idle_tag, SESSION, ended.moment)
         self._end_owner(test.tag, ended.moment)
@@ -229,10 +243,11 @@ class Tracker:
                 actions.append(Kill([worker.pid]))
             elif alarm == "announce":
                 actions.append(Announce(worker.number))
-            else:
+            elif not worker.overdue:
+                limit = worker.timer if alarm == "timer" else self._limit(worker)
                 outside = COLLECTION if worker.phase == "collection" else SESSION
                 owner = worker.test.test if worker.test else outside
-                worker.overdue = events.Hang(owner, worker.phase, self._limit(worker), [], [], "")
+                worker.overdue = events.Hang(owner, worker.phase, limit, [], [], "")
                 worker.overdue_in = worker.tearing_down
                 actions.append(Diagnose(worker.number, worker.overdue))
         return actions
@@ -294,6 +309,7 @@ def _time_out(
         return []
     hang, seconds = worker.overdue or hang, round(moment - test.moment, 6)
     result = events.TestFinished(worker.session, test.test, "timed-out", seconds, hang.message, hang.detail)
+    result = result._replace(retried=worker.is_retrying)
     return [Emit(result._replace(fatal=fatal, fixture=worker.overdue_in, evidence=list(evidence)))]
 
 

@@ -16,6 +16,7 @@ from hermetic_gate.model.policy import Caller, program_of
 _TAG = re.compile(r"^Max file locks +(\d+)", re.MULTILINE)
 _INODE = re.compile(r"^ino:\s*(\d+)", re.MULTILINE)
 _MOST_PARENTS = 64
+_HELPER = r"(multiprocessing|loky\.backend)\.(resource_tracker|semaphore_tracker|forkserver)\b"
 
 
 class Processes:
@@ -70,6 +71,13 @@ class Processes:
     def has_ended(self, pid: int) -> bool:
         """With all its threads, so that its files are closed."""
         return self.state(pid) in ("", "Z", "X") and (self.stat(pid, 20) or 0) <= 1
+
+    def is_helper(self, pid: int) -> bool:
+        """One of multiprocessing's, which serve their parent for as long as it lives, whichever test needed them."""
+        argv = self.argv(pid)
+        if not re.search(_HELPER, " ".join(argv)):
+            return False
+        return self.argv(self.stat(pid, 4) or 1) != argv  # a fork server's workers have its command line
 
     def stat(self, pid: int, field: int) -> int | None:
         """A field of /proc/PID/stat, by its number in proc(5)."""

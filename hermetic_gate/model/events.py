@@ -110,6 +110,7 @@ class TestFinished(NamedTuple):
     alias: str = ""  # the id that a JUnit file gives it, if that is another
     # Each failure and each captured stream, with its `kind`, `title` and `text`; empty if `detail` has it all.
     evidence: list[dict[str, str]] = []
+    is_rerun: bool = False  # by a plugin, which so has retried the attempts that took their worker with them
 
 
 class SessionFinished(NamedTuple):

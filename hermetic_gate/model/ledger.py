@@ -219,7 +219,10 @@ class Ledger:
         outcome = event.outcome if event.outcome in OUTCOMES else "error"
         began, worker = session.running.get(event.id, (None, ""))
         attempt = Attempt(outcome, *event[3:], self.round, began, worker)
-        session.attempts.setdefault(event.id, []).append(attempt)
+        attempts = session.attempts.setdefault(event.id, [])
+        if event.is_rerun:
+            attempts[:] = [each._replace(retried=True) if each.fatal else each for each in attempts]
+        attempts.append(attempt)
         if not event.retried:
             session.running.pop(event.id, None)
         elif began is not None:  # unless the runner tells when the next attempt began

@@ -27,6 +27,7 @@ class Attempt(NamedTuple):
     remedy: str = ""
     alias: str = ""
     evidence: Sequence[Mapping[str, str]] = ()
+    is_rerun: bool = False
     round: int = 1
     began: float | None = None  # seconds into the run, if it is known
     worker: str = ""

@@ -1,7 +1,6 @@
 """Name and end the processes that outlive their owner."""
 
 import math
-import re
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -21,8 +20,6 @@ TERM_GRACE = 1.0
 _MOST_ON_TIMELINE = 200
 _LOOK_EVERY, _POLL = 0.25, 0.02
 _WORTH_A_NOTE = 0.5  # seconds by which a process outlived its owner
-# These serve the interpreter for as long as it lives, whichever test first needed them.
-_HELPER = r"(multiprocessing|loky\.backend)\.(resource_tracker|semaphore_tracker|forkserver)\b"
 
 
 class Strays:
@@ -61,14 +58,7 @@ class Strays:
         return waited < GRACE or (waited < BUSY_GRACE and any(state in ("R", "D") for state in states))
 
     def _is_innocent(self, pid: int) -> bool:
-        return not self._processes.argv(pid) or self._is_helper(pid)
-
-    def _is_helper(self, pid: int) -> bool:
-        """Of multiprocessing. A fork server's workers have its command line."""
-        argv = self._processes.argv(pid)
-        if not re.search(_HELPER, " ".join(argv)):
-            return False
-        return self._processes.argv(self._processes.stat(pid, 4) or 1) != argv
+        return not self._processes.argv(pid) or self._processes.is_helper(pid)
 
     def _name(self, pids: Sequence[int]) -> None:
         wanted, now = set(pids), time.monotonic()
@@ -116,7 +106,9 @@ class Strays:
 
         def check(termed_at: float | None) -> None:
             left = self._processes.owned_by(owners.__contains__) if owners else []
-            pids = [pid for pid in left if not (self._processes.has_ended(pid) or self._is_helper(pid))]
+            pids = [
+                pid for pid in left if not (self._processes.has_ended(pid) or self._processes.is_helper(pid))
+            ]
             now = self._loop.now()
             if not pids or (termed_at and now - termed_at > 3 * TERM_GRACE):
                 settling.release()

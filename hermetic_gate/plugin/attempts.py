@@ -33,7 +33,7 @@ def seconds_of_a_plain_pass(reports: Collection[pytest.TestReport]) -> float | N
     setup, call, teardown = reports
     is_in_order = (setup.when, call.when, teardown.when) == ("setup", "call", "teardown")
     has_passed = setup.outcome == call.outcome == teardown.outcome == "passed"
-    if is_in_order and has_passed and not hasattr(call, "wasxfail"):
+    if is_in_order and has_passed and not hasattr(call, "wasxfail") and not is_rerun(call):
         return setup.duration + call.duration + teardown.duration
     return None
 
@@ -50,12 +50,31 @@ def attempts(
     earlier: list[Section] = []
     for group, following in zip(groups, [*groups[1:], []]):
         attempt = _attempt(test_id, group, origins, complete or bool(following))
+        attempt = attempt._replace(is_rerun=any(map(is_rerun, group)))
         if attempt.outcome in ("failed", "error"):
             is_tried_again = any(report.when in ("setup", "call") for report in following)
             attempt = attempt._replace(retried=is_tried_again, evidence=_evidence(group, origins, earlier))
         found.append((attempt, _seconds_between(group[0], reports[-1]) if group else None))
         earlier = _captured(group)
     return [each for each in found if each[0].outcome != "not-run"] or found[-1:]
+
+
+def is_failure(report: pytest.TestReport) -> bool:
+    return report.failed or report.outcome in _RETRIED
+
+
+def is_rerun(report: pytest.TestReport) -> bool:
+    """pytest-rerunfailures counts a test's attempts, those in workers that crashed included."""
+    return bool(getattr(report, "rerun", 0))
+
+
+def may_retry(config: pytest.Config) -> bool:
+    """Only a plugin that hooks these can retry a test."""
+    hooks = [
+        *config.hook.pytest_runtest_protocol.get_hookimpls(),
+        *config.hook.pytest_runtest_makereport.get_hookimpls(),
+    ]
+    return any(not each.function.__module__.startswith(("_pytest.", __package__)) for each in hooks)
 
 
 def is_subtest(report: pytest.TestReport) -> bool:
@@ -82,7 +101,7 @@ def _seconds_between(first: pytest.TestReport, last: pytest.TestReport) -> float
 
 
 def _failed(reports: Sequence[pytest.TestReport]) -> list[pytest.TestReport]:
-    return [report for report in reports if report.failed or report.outcome in _RETRIED]
+    return list(filter(is_failure, reports))
 
 
 def _captured(reports: Sequence[pytest.TestReport]) -> list[Section]:

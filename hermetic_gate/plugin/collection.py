@@ -64,7 +64,8 @@ class Collection:
             return
         marks = {self.id_of(item): found for item in session.items if (found := self._marks(item))}
         most_failures = getattr(session.config.option, "maxfail", 0) or 0
-        collected = messages.Collected(ids, self._deselected, marks, most_failures)
+        timeout = _timeout_of(session.config)
+        collected = messages.Collected(ids, self._deselected, marks, most_failures, timeout=timeout)
         if self._link.terms.lists_markers:
             collected = collected._replace(markers=self._tests_by_marker(session))
         instructions = self._link.ask(collected, messages.Instructions)
@@ -136,6 +137,12 @@ class Collection:
     def _skip(self, item: pytest.Item, cause: SkipCause, reason: str) -> None:
         item.add_marker(pytest.mark.skip(reason=reason))
         self.causes[reason] = cause
+
+
+def _timeout_of(config: pytest.Config) -> float | None:
+    """pytest-timeout's, from its flag, variable or ini key. A message cannot hold an infinite one."""
+    seconds = getattr(config, "_env_timeout", None) or 0
+    return min(seconds, 1e9) if seconds > 0 else None
 
 
 def _flaw(mark: pytest.Mark) -> str | None:

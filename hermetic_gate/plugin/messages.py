@@ -87,6 +87,7 @@ class Collected(NamedTuple):
     most_failures: int
     aliases: dict[str, str] = {}  # the id that a JUnit file gives each, if that is another
     markers: dict[str, list[str]] = {}  # the tests that have each, if gate has asked
+    timeout: Optional[float] = None  # pytest-timeout's, for the tests with no marker
 
 
 class TestStarted(NamedTuple):
@@ -95,7 +96,7 @@ class TestStarted(NamedTuple):
 
 
 class TestRestarted(NamedTuple):
-    """A plugin retried the test, and the attempt that is told next began this many seconds ago."""
+    """A plugin retried the test unannounced, and the attempt that is told next began this many seconds ago."""
 
     ago: float
 
@@ -114,6 +115,17 @@ class TestFinished(NamedTuple):
     fixture: str = ""
     fixture_scope: str = ""
     evidence: list[dict[str, str]] = []
+    is_rerun: bool = False
+
+
+class Retrying(NamedTuple):
+    """A plugin starts the test again, after the attempt that is told next."""
+
+
+class TimerSet(NamedTuple):
+    """The test is overdue if it still runs this many seconds from now. None cancels that."""
+
+    seconds: Optional[float]
 
 
 class OwnerChanged(NamedTuple):
@@ -270,6 +282,8 @@ FromWorker = Union[
     TestStarted,
     TestRestarted,
     TestFinished,
+    Retrying,
+    TimerSet,
     OwnerChanged,
     OwnerEnded,
     Settle,

@@ -13,7 +13,9 @@ from .attempts import (
     attempts,
     describe_failure,
     evidence_of_collection,
+    is_failure,
     is_subtest,
+    may_retry,
     seconds_of_a_plain_pass,
     skip_reason,
 )
@@ -25,10 +27,12 @@ from .ownership import Ownership
 
 
 class _Running:
-    def __init__(self) -> None:
+    def __init__(self, fixtures: Iterable[str] = ()) -> None:
         self.reports: dict[int, pytest.TestReport] = {}  # in order, by their id()
         self.unlogged: list[pytest.TestReport] = []  # those of them that were only made so far
         self.origins: dict[int, Origin] = {}
+        self.fixtures = fixtures
+        self.told = 0  # attempts
 
     def drop_original_of(self, logged: pytest.TestReport) -> None:
         for place, made in enumerate(self.unlogged):
@@ -64,13 +68,7 @@ class Recorder:
             self._link.tell(messages.NotCollected(self._names.of(collector), "skipped", skip_reason(report)))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        """A wrapper of every report is not free, and only a plugin that hooks these can retry a test."""
-        hooks = session.config.hook
-        others = [
-            *hooks.pytest_runtest_protocol.get_hookimpls(),
-            *hooks.pytest_runtest_makereport.get_hookimpls(),
-        ]
-        if any(not each.function.__module__.startswith(("_pytest.", __package__)) for each in others):
+        if may_retry(session.config):  # a wrapper of every report is not free
             session.config.pluginmanager.register(_UnloggedFailures(self._running, self._collection))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -82,6 +80,17 @@ class Recorder:
         if complete:
             self._link.tell_of_fork(test_id)
         self._finish(test_id, complete)
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        """An attempt after a failure is an owner of its own, with its own time limit."""
+        test_id = self._collection.ids.get(nodeid, "")
+        running = self._running.get(test_id)
+        if running and any(map(is_failure, running.reports.values())):
+            self._ownership.become(self._ownership.session)
+            self._link.tell(messages.Retrying())
+            self._tell_attempts(test_id, running, complete=True)
+            self._ownership.end_test()
+            self._ownership.begin_test(test_id, running.fixtures)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # A node id that is not known was put there by a hook, or is of xdist's controller, which collects nothing.
@@ -106,7 +115,7 @@ class Recorder:
             running.origins[id(report)] = origin_of(call.excinfo.value, call.when == "teardown", self._names)
 
     def _start(self, test_id: str, fixtures: Iterable[str] = ()) -> None:
-        self._running[test_id] = _Running()
+        self._running[test_id] = _Running(fixtures)
         self._ownership.begin_test(test_id, fixtures)
 
     def _finish(self, test_id: str, complete: bool) -> None:
@@ -121,6 +130,7 @@ class Recorder:
 
     def _tell_attempts(self, test_id: str, running: _Running, complete: bool) -> None:
         made = attempts(test_id, list(running.reports.values()), running.origins, complete)
+        made, running.told = made[running.told :], len(made)
         for number, (attempt, ago) in enumerate(made):
             if number and ago is not None:
                 self._link.tell(messages.TestRestarted(ago))

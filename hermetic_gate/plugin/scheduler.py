@@ -29,7 +29,7 @@ class Scheduler:
         self, config: pytest.Config, workers: int, by_file: bool, seconds_of: Callable[[str], float | None]
     ) -> None:
         self.collection: list[str] | None = None  # xdist's name for it, which plugins read
-        self._config = config
+        self.config = config  # pytest-rerunfailures reads it after a crash
         self._workers = workers
         self._by_file = by_file
         self._seconds_of = seconds_of
@@ -109,7 +109,7 @@ class Scheduler:
         self._seconds = [each or QUICK for each in known]
         groups = self._groups or [_group_in(each) for each in ids]
         self._pieces = cut(ids, self._seconds, groups, self._by_file, self._workers)
-        options = self._config.option
+        options = self.config.option
         has_own_order = getattr(options, "failedfirst", False) or getattr(options, "newfirst", False)
         if not has_own_order and (self._by_file or self._knows_durations):
             self._pieces.sort(key=lambda piece: -piece.seconds)
@@ -122,7 +122,7 @@ class Scheduler:
             f"run with --jobs 1. They differ in {', '.join(odd)}"
         )
         self._pieces.clear()
-        self._config.hook.pytest_collectreport(
+        self.config.hook.pytest_collectreport(
             report=pytest.CollectReport(node.gateway.id, "failed", text, [])
         )
 
@@ -145,7 +145,7 @@ class Scheduler:
                 lane.since = self._now()
             lane.unsent += piece.tests
             lane.seconds += piece.seconds
-        room = _AHEAD - len(lane.sent) if self._config.getoption("maxfail") else len(lane.unsent)
+        room = _AHEAD - len(lane.sent) if self.config.getoption("maxfail") else len(lane.unsent)
         if batch := [lane.unsent.popleft() for _ in range(min(room, len(lane.unsent)))]:
             lane.sent += batch
             try:

@@ -89,6 +89,7 @@ class Replay:
             self._project._replace(cwd=cwd), self.settings._replace(conditions=restored.conditions), register
         )
         job = job._replace(order=restored.order, hash_seed=restored.hash_seed, personal=self._layers.personal)
+        job = job._replace(usual_limit=self._configured.test_timeout)
         finished = run_aside(job._replace(schedule=None if schedule is None else faults), register, warnings)
         if schedule is None and cwd == self._project.root:
             self._withdraw_proof_if_failed(finished.result)

@@ -115,7 +115,8 @@ def _read(
 ) -> Subject:
     layers = load_layers(project, project_table(folder), request.without, copy)
     _keep_personal(project, layers.personal, layers.settings)
-    settings = request.adjust(layers.configured if request.as_hook else layers.settings)
+    of_the_files = layers.configured if request.as_hook else layers.settings
+    settings = request.adjust(of_the_files)
     command = extended(project, settings.command, request.words) if request.words else settings.command
     extends = settings.command if command else ()
     if command is not None:  # the configured one means the same from any folder
@@ -125,7 +126,7 @@ def _read(
         raise UsageError(
             f"nothing to run: give a command, as in `gate run -- pytest`, or set `command`{where}"
         )
-    job = job_for(project, settings)._replace(personal=layers.personal)
+    job = job_for(project, settings)._replace(personal=layers.personal, usual_limit=of_the_files.test_timeout)
     if request.as_hook:
         job = job._replace(environ=_as_the_hook_has_them(job, request.without))
     elif command and has_own(project.root, command[0]):

@@ -133,3 +133,13 @@ def test_a_test_that_the_diagnosis_finds_in_a_debugger_goes_on():
     assert tracker.handle(t.Diagnosed(*diagnose), now=10) == [t.Interrupt(1, None)]
     actions = tracker.handle(ended(), now=10)
     assert (results(actions), actions[-1]) == ([("passed", False)], t.Pause(1, False))
+
+
+def test_a_timer_ends_a_test_before_its_limit_unless_it_is_cancelled():
+    tracker = running()
+    tracker.handle(facts.TimerSet(1, 2), now=1)
+    tracker.handle(facts.TimerSet(1, None), now=2)
+    assert tracker.next_alarm() == 10
+    tracker.handle(facts.TimerSet(1, 3), now=7)
+    (diagnose,) = tracker.handle(t.Tick(), now=10)  # once, although the limit is due too
+    assert diagnose.hang.owner == "test_a"

@@ -3,6 +3,7 @@
 import json
 from xml.etree import ElementTree
 
+from harness.ledgers import a_round, ledger_of, pytest_session
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -100,3 +101,12 @@ def test_every_report_is_well_formed(happened):
     assert json.loads(render(result, "json"))["verdict"] == result.verdict
     assert len(list(ElementTree.fromstring(render(result, "junit")).iter("testcase"))) >= len(result.tests)
     assert "\x1b" not in summarise(result, None, colour=False, everything=True).encode().decode()
+
+
+def test_a_pass_refutes_a_crash_of_the_same_round_only_if_it_is_a_rerun():
+    def outcome(is_rerun):
+        passed = events.TestFinished(1, "a", "passed", is_rerun=is_rerun)
+        (test,) = ledger_of(*a_round(1, *pytest_session(1, {"a": "crashed"}), passed)).tests("")
+        return test.outcome
+
+    assert (outcome(is_rerun=True), outcome(is_rerun=False)) == ("flaky", "crashed")

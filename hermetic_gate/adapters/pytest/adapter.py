@@ -48,6 +48,7 @@ class PytestAdapter(PythonAdapter):
         self._markers = Markers(tap.policy)
         self._unreported = Unreported(tap, self.plan.command)
         self._code: int | None = None
+        self._timeouts: dict[int, float | None] = {}  # pytest-timeout's, by session
         self._names: dict[str, str] = {}  # for the worker that is being instructed
         self._jobs: Jobs | None = None
         if self.job.jobs > 1:
@@ -104,8 +105,8 @@ class PytestAdapter(PythonAdapter):
             return result._replace(remedy=self._markers.remedies.get(result.id, ""))
         return result
 
-    def _limit_of(self, test_id: str) -> float | None:
-        return self._markers.limits.get(test_id)
+    def _limit_of(self, worker: Worker, test_id: str) -> float | None:
+        return self._markers.limit_of(test_id, self._timeouts.get(worker.session))
 
     def _wants_markers(self) -> bool:
         settings = self.job.settings
@@ -117,6 +118,8 @@ class PytestAdapter(PythonAdapter):
         self._names = self._jobs.common_names(worker.session, collected) if self._jobs else {}
         if self._names:
             collected = _renamed(collected, self._names)
+        if not self.job.has_own_limit:
+            self._timeouts[worker.session] = collected.timeout
         if collected.markers:
             self.tap.policy.markers.learn(collected.ids, collected.markers)
             self.tap.selection.markers.learn(collected.ids, collected.markers)

@@ -81,13 +81,17 @@ class PythonAdapter(Adapter):
             case messages.TestStarted():
                 worker.fails_with = None
                 self._meet_owner(worker, message.tag, message.id)
-                tell(facts.Began(number, message.id, message.tag, moment, self._limit_of(message.id)))
+                tell(facts.Began(number, message.id, message.tag, moment, self._limit_of(worker, message.id)))
                 if test := self.tap.owners.tagged(message.tag):
                     self.tap.owners.expect_test(number, test)
             case messages.TestRestarted():
                 tell(facts.Restarted(number, moment - message.ago))
             case messages.TestFinished():
                 tell(facts.Ended(number, self._result(worker, message), moment))
+            case messages.Retrying():
+                tell(facts.Retrying(number))
+            case messages.TimerSet():
+                tell(facts.TimerSet(number, message.seconds))
             case messages.OwnerChanged():
                 self._meet_owner(worker, message.tag, message.name)
                 tell(facts.OwnerChanged(number, message.tag, message.name, moment))
@@ -196,7 +200,7 @@ class PythonAdapter(Adapter):
     def _hear_of_jobs(self, worker: Worker, message: messages.OfJobs) -> None:
         """Only from a runner that was offered some."""
 
-    def _limit_of(self, test_id: str) -> float | None:
+    def _limit_of(self, worker: Worker, test_id: str) -> float | None:
         """If it is not the worker's."""
         return None
 
