@@ -232,3 +232,18 @@ def test_real_results_fit_the_schema(project):
         assert result.keys() <= SCHEMA["properties"].keys()
     assert validator.is_valid(eventful | {"later": 1})
     assert not validator.is_valid(eventful | {"tests": [{"id": "a", "outcome": "green", "seconds": 0}]})
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in (*REPOSITORY.glob("*.md"), *DOCS.glob("*.md"), *REPOSITORY.glob("runbook/*.md")):
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []

@@ -6,25 +6,36 @@ import click
 
 from hermetic_gate import __version__
 
-COMMANDS = {
-    "run": "Run a command in the jail, and judge it.",
-    "report": "Show a run again.",
-    "why": "Find what a test depends on.",
-    "shake": "Find the tests that depend on order, the date or the machine.",
-    "audit": "List where the code can leak, without running it.",
-    "register": "Work with flake_register.yaml.",
-    "adopt": "Go from a clone to a guarded push.",
-    "init": "Write starting settings and an empty register.",
-    "setup": "Run the provisioning commands, with the network.",
-    "hook": "Install, remove or be the pre-push hook.",
-    "status": "Show each stage's evidence for a commit.",
-    "attest": "Record a stage's evidence for a commit.",
-    "merge": "Join the results of shards or machines.",
-    "explore": "Search seeded fault schedules for a failure.",
-    "replay": "Repeat a run, with its seed and schedule.",
-    "mutate": "Prove that a test fails when a patch removes a bound.",
-    "doctor": "Build a real jail, and say what works here.",
+_BY_PURPOSE = {
+    "Get started": {
+        "doctor": "Check that gate works on this machine.",
+        "adopt": "Set a project up: settings, today's skips, and a hook that guards git push.",
+        "init": "Only write starting settings and an empty register.",
+    },
+    "Run tests": {
+        "run": "Run a command in the jail, and judge it.",
+        "report": "Show a run again.",
+        "setup": "Run the project's install steps, with the network.",
+        "merge": "Join the results of shards or machines.",
+    },
+    "Find out why a test fails": {
+        "why": "Find what a test depends on.",
+        "shake": "Find the tests that depend on order, the date or the machine.",
+        "replay": "Repeat a run, with its seed and conditions.",
+    },
+    "Decide what may be pushed": {
+        "register": "Accept skips, quarantine flaky tests, and list both.",
+        "hook": "Install or remove the hook that guards git push.",
+        "status": "Show which stages a commit has passed, such as the local run and CI.",
+        "attest": "Record that a commit has passed a stage.",
+    },
+    "Look for bugs that no test shows yet": {
+        "audit": "List where the code can leak, without running it.",
+        "explore": "Inject faults until a test fails.",
+        "mutate": "Check that a test fails when a patch breaks the code.",
+    },
 }
+COMMANDS = [name for commands in _BY_PURPOSE.values() for name in commands]
 
 
 class _LazyGroup(click.Group):
@@ -38,8 +49,10 @@ class _LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for purpose, commands in _BY_PURPOSE.items():
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
 
 @click.group(

@@ -144,7 +144,7 @@ def check() -> int:
 @register.command()
 @click.argument("run", required=False)
 def update(run: str | None) -> None:
-    """Add the news of RUN (an id or a folder; by default the latest), such as a run of the hook or of CI.
+    """Record the gaps of RUN (an id or a folder; by default the latest), such as a run of the hook or of CI.
 
     \b
     Example:
@@ -152,7 +152,7 @@ def update(run: str | None) -> None:
     """
     result, file = run_and_its_register(run)
     changed = record(file, [result], is_asked_for=True).changed
-    said = describe(file, changed) if changed else f"the run has no news for {file.path.name}"
+    said = describe(file, changed) if changed else f"the run has nothing new for {file.path.name}"
     say(f"gate: {plain(said)}")
 
 

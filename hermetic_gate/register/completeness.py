@@ -1,4 +1,4 @@
-"""Tell a run that has news about the tests from one that a slip, or the person who ran it, cut short."""
+"""Tell a run that says something about the tests from one that a slip, or the person who ran it, cut short."""
 
 from hermetic_gate.model.gaps import RUN
 from hermetic_gate.model.ledger import Session

@@ -63,6 +63,6 @@ def _is_of_a_run(entry: Entry) -> bool:
 def describe(register: RegisterFile, changed: Sequence[Entry]) -> str:
     news = [entry for entry in changed if not _is_of_a_run(entry)]
     if not news:
-        return f"{register.path.name} has news: this run was whole, which clears the entries for `run`"
+        return f"{register.path.name} was updated: this run reached all its tests, which clears the entries for `run`"
     named = ", ".join(f"{entry.verification[:120]} ({entry.cause})" for entry in news[:2])
-    return f"{register.path.name} has news: {named}" + (f" and {len(news) - 2} more" if news[2:] else "")
+    return f"{register.path.name} was updated: {named}" + (f" and {len(news) - 2} more" if news[2:] else "")

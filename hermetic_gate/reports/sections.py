@@ -85,30 +85,36 @@ def sections(result: Result, everything: bool, accept_line: str | None) -> list[
 
 
 def _failures(result: Result, everything: bool) -> list[Item]:
-    hangs = {hang.owner: hang for hang, _ in result.ledger.hangs}
+    hangs, root = {hang.owner: hang for hang, _ in result.ledger.hangs}, result.run.root
     outside = [
-        line for hang in hangs.values() if hang.phase != "test" for line in _diagnosis(hang, everything)
+        line for hang in hangs.values() if hang.phase != "test" for line in _diagnosis(hang, root, everything)
     ]
     items = [Item("failed", problem, tuple(outside)) for problem in result.problems]
     for test in sorted(result.failures, key=lambda test: test.outcome not in ("timed-out", "crashed")):
         name = plain(test.id, 200)
         if test.outcome == "timed-out" and (hang := hangs.get(test.id)):
             line = f"{name} {hang.message.partition(':')[0]}"
-            items.append(Item(test.outcome, line, tuple(_diagnosis(hang, everything))))
+            items.append(Item(test.outcome, line, tuple(_diagnosis(hang, root, everything))))
         else:
             message = plain(test.deciding.message.partition("\n")[0], 160)
             items.append(Item(test.outcome, f"{name}: {message}" if message else name))
     return items
 
 
-def _diagnosis(hang: Hang, everything: bool) -> list[str]:
+def _shortened(file: str, root: str) -> str:
+    if file.startswith(f"{root}/") and "/lib/" not in file.removeprefix(root):
+        return file.removeprefix(f"{root}/")
+    return "/".join(file.split("/")[-2:])
+
+
+def _diagnosis(hang: Hang, root: str, everything: bool) -> list[str]:
     if everything:
         return hang.detail.splitlines()
     # Of each thread, the innermost frame that is the project's; if none has one, the innermost of all.
     threads = [re.findall(r'File "(.*)", line (\d+) in (.*)', thread) for thread in hang.stacks.split("\n\n")]
     own = [[call for call in calls if not re.search(r"/lib/|/bin/|^<", call[0])] for calls in threads]
     innermost = [calls[0] for calls in (own if any(own) else threads) if calls]
-    frames = [f"at {'/'.join(file.split('/')[-2:])}:{line} in {name}" for file, line, name in innermost]
+    frames = [f"at {_shortened(file, root)}:{line} in {name}" for file, line, name in innermost]
     more = [f"… and {len(hang.tree) - _TREE_LINES} more"] if len(hang.tree) > _TREE_LINES else []
     return [
         *hang.explanation[:2],
@@ -227,5 +233,5 @@ def _notes(result: Result, accept_line: str | None) -> list[Item]:
             f"{ledger.dropped_packets:,} packets were dropped unread: they were denied, but are not named"
         )
     if result.command_exit_code is not None and not ledger.sessions and not ledger.plugin_missed:
-        texts.append("the command gave no per-test results, so its exit status is the one verification")
+        texts.append("the command gave no per-test results, so only its exit status counts")
     return [Item("note", text) for text in texts]
