@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import pytest
@@ -59,10 +60,11 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        ids = list(dict.fromkeys(map(self.id_of, session.items)))
+        names = list(map(self.id_of, session.items))
+        ids = list(dict.fromkeys(names))
         if is_listing(session.config):
             return
-        marks = {self.id_of(item): found for item in session.items if (found := self._marks(item))}
+        marks = {name: found for name, item in zip(names, session.items) if (found := self._marks(item))}
         most_failures = getattr(session.config.option, "maxfail", 0) or 0
         timeout = _timeout_of(session.config)
         collected = messages.Collected(ids, self._deselected, marks, most_failures, timeout=timeout)
@@ -72,6 +74,10 @@ class Collection:
         if instructions.names:
             self._rename(instructions.names)
         self._errors |= instructions.errors
+        if self._errors:
+            session.config.pluginmanager.register(
+                _BadMarkers(lambda item: self._errors.get(self.id_of(item)))
+            )
         if instructions.ungranted:
             for item in session.items:
                 if reason := instructions.ungranted.get(self.id_of(item)):
@@ -82,11 +88,6 @@ class Collection:
             session.config.hook.pytest_deselected(items=gone)
         if places := {test: place for place, test in enumerate(instructions.order)}:
             session.items.sort(key=lambda item: places[self.id_of(item)])
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if self._errors and (error := self._errors.get(self.id_of(item))):
-            pytest.fail(error, pytrace=False)
 
     def _rename(self, names: dict[str, str]) -> None:
         self._by_item = {key: (item, names.get(test, test)) for key, (item, test) in self._by_item.items()}
@@ -143,6 +144,16 @@ def _timeout_of(config: pytest.Config) -> float | None:
     """pytest-timeout's, from its flag, variable or ini key. A message cannot hold an infinite one."""
     seconds = getattr(config, "_env_timeout", None) or 0
     return min(seconds, 1e9) if seconds > 0 else None
+
+
+class _BadMarkers:
+    def __init__(self, error_of: Callable[[pytest.Item], str | None]) -> None:
+        self._error_of = error_of
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if error := self._error_of(item):
+            pytest.fail(error, pytrace=False)
 
 
 def _flaw(mark: pytest.Mark) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
 import pytest
@@ -68,8 +68,10 @@ class Recorder:
             self._link.tell(messages.NotCollected(self._names.of(collector), "skipped", skip_reason(report)))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        if may_retry(session.config):  # a wrapper of every report is not free
-            session.config.pluginmanager.register(_UnloggedFailures(self._running, self._collection))
+        if may_retry(session.config):  # each hook costs every test some time
+            session.config.pluginmanager.register(
+                _Retries(self._running, self._collection, self._start_again)
+            )
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
@@ -81,7 +83,7 @@ class Recorder:
             self._link.tell_of_fork(test_id)
         self._finish(test_id, complete)
 
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
+    def _start_again(self, nodeid: str) -> None:
         """An attempt after a failure is an owner of its own, with its own time limit."""
         test_id = self._collection.ids.get(nodeid, "")
         running = self._running.get(test_id)
@@ -139,15 +141,22 @@ class Recorder:
             self._link.tell(attempt)
 
 
-class _UnloggedFailures:
-    """Some retry plugins never log the report of a failed attempt."""
+class _Retries:
+    """The hooks that only a plugin which retries tests calls for."""
 
-    def __init__(self, running: dict[str, _Running], collection: Collection) -> None:
+    def __init__(
+        self, running: dict[str, _Running], collection: Collection, start_again: Callable[[str], None]
+    ) -> None:
         self._running = running
         self._collection = collection
+        self._start_again = start_again
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._start_again(nodeid)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """Some never log the report of a failed attempt."""
         outcome = yield
         if outcome.excinfo is None and (report := outcome.get_result()).failed:
             running = self._running.get(self._collection.id_of(item))
