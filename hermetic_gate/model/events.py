@@ -26,6 +26,7 @@ class RunStarted(NamedTuple):
     began: float = 0.0  # the time again, exactly, in seconds since 1970
     conditions: dict[str, Any] = {}  # by kind
     personal: list[str] = []  # the personal settings files in force
+    parts: list[str] = []  # the ids of the runs that were merged into this one
 
 
 class TreeRead(NamedTuple):

@@ -23,7 +23,8 @@ def merge(results: Sequence[Result]) -> Iterator[Timed]:
     if any(result.run.settings.get("unconfirmed") != "warn" for result in results):
         settings["unconfirmed"] = "fail"
     machines = ",".join(sorted({result.run.machine_class for result in results}))
-    yield first.run._replace(settings=settings, machine_class=machines), 0
+    parts = [result.run.id for result in results]
+    yield first.run._replace(settings=settings, machine_class=machines, parts=parts), 0
     yield max((result.ledger.tree for result in results), key=lambda tree: bool(tree.dirty)), 0
     sessions = itertools.count(1)
     for group in _groups(results):

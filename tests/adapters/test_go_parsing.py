@@ -75,6 +75,12 @@ def read(*writes, is_marked=False):
     return b"".join(output for output, _ in taken), ended
 
 
+def test_the_lines_that_a_long_failure_loses_are_counted():
+    lines = [b"line %d\n" % number for number in range(300)]
+    _, (test,) = read(b"=== RUN   TestA\n", *lines, b"--- FAIL: TestA (0.00s)\n", b"FAIL\n")
+    assert test.detail.endswith("line 199\n[gate: 99 lines are left out here]\nline 299\n")
+
+
 def test_the_frames_of_a_suite_that_a_test_runs_are_only_text():
     inner = [b"=== RUN   TestInner\n", b"--- FAIL: TestInner (0.00s)\n", b"FAIL\n"]
     output, ended = read(b"=== RUN   TestA\n", *inner, b"--- PASS: TestA (0.00s)\n", b"PASS\n")

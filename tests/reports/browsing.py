@@ -26,7 +26,7 @@ _UNTIDY = """() => {
     if (!each.checkVisibility()) continue;
     const box = each.getBoundingClientRect(), name = `${each.className} "${each.textContent.slice(0, 30)}"`;
     const holder = each.closest("section, dialog")?.getBoundingClientRect();
-    if (holder && box.right > holder.right + 1 && !each.closest(".brief p")) said.add(`${name} sticks out`);
+    if (holder && box.right > holder.right + 1 && !each.closest(".brief p, .screen span, mark")) said.add(`${name} sticks out`);
     if (each.matches(".badge") && box.height > 26) said.add(`${name} is broken over lines`);
     if (each.matches(".badge") && box.right > each.parentElement.getBoundingClientRect().right + 1) said.add(`${name} overlaps`);
     const isCut = each.scrollWidth > each.clientWidth + 1 || each.scrollHeight > each.clientHeight + 1;

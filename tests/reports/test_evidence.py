@@ -46,6 +46,23 @@ def test_a_run_that_passes_keeps_no_output_in_its_events(project):
 
 
 @as_user
+def test_output_is_kept_of_a_test_that_times_out_and_of_a_file_that_does_not_load(project):
+    project.write("test_broken.py", "print('on import')\nimport absent")
+    source = """
+        import time, pytest
+        @pytest.mark.gate_timeout(1)
+        def test_it():
+            print("so far")
+            time.sleep(600)
+    """
+    run = project.pytest(source, env={"PYTEST_ADDOPTS": "--continue-on-collection-errors"})
+    assert {test["outcome"]: test["evidence"][-1]["text"] for test in run.result["tests"]} == {
+        "error": "on import\n",
+        "timed-out": "so far\n",
+    }
+
+
+@as_user
 def test_unittest_keeps_each_failure_of_a_test(project):
     source = """
         import unittest

@@ -364,17 +364,21 @@ def test_long_words_and_every_colour_stay_tidy_in_both_themes_and_on_a_phone(sho
     assert_tidy(page)
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
-def test_a_run_of_the_first_release_has_its_page(visit, tmp_path, folder):
-    stored, file = json.loads((folder / "result.json").read_text()), tmp_path / "report.html"
-    file.write_text(render(judge(load_run(folder)), "html"))
-    page = visit(file)
-    assert page.text_content("h1") == stored["verdict"]
-    assert set(listed(page)) == {test["id"] for test in stored["tests"]}
-    assert page.locator("#unconfirmed .row").count() == len(stored["unconfirmed"])
-    for test in (test for test in stored["tests"] if test["outcome"] == "failed"):
-        page.goto(f"{file.as_uri()}#test={quote(test['id'])}")
-        assert test["detail"].strip().splitlines()[-1] in dialog_of(page)
+def test_every_run_of_the_first_release_has_its_page(show, tmp_path):
+    page, file, failures = show([]), tmp_path / "report.html", 0
+    for folder in sorted(STORED.iterdir()):
+        stored = json.loads((folder / "result.json").read_text())
+        file.write_text(render(judge(load_run(folder)), "html"))
+        page.goto(file.as_uri())
+        assert stored["id"] in page.title()
+        assert page.text_content("h1") == stored["verdict"]
+        assert set(listed(page)) == {test["id"] for test in stored["tests"]}
+        assert page.locator("#unconfirmed .row").count() == len(stored["unconfirmed"])
+        for test in (test for test in stored["tests"] if test["outcome"] == "failed"):
+            page.goto(f"{file.as_uri()}#test={quote(test['id'])}")
+            assert test["detail"].strip().splitlines()[-1] in dialog_of(page)
+            failures += 1
+    assert failures
 
 
 def test_the_answers_of_shake_link_to_their_trials(visit, tmp_path):
@@ -408,6 +412,6 @@ def test_the_answers_of_shake_link_to_their_trials(visit, tmp_path):
     tab_to(page, "summary")
     press(page, "Enter")
     assert re.search(
-        f"1 of 2 trials.*2 failed.*umask=002.*{re.escape(HOSTILE)}", page.inner_text("#trials"), re.DOTALL
+        f"1 of 2 trials.*#2 failed.*umask=002.*{re.escape(HOSTILE)}", page.inner_text("#trials"), re.DOTALL
     )
     assert_tidy(page)

@@ -5,8 +5,11 @@ from harness.ledgers import a_round, entry, judged, ledger_of, pytest_session
 
 from hermetic_gate.model import events
 from hermetic_gate.model.conditions import Condition
+from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.outcomes import Attempt, settle
+from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.answers import write_page
+from hermetic_gate.record.merging import merge
 from hermetic_gate.reports.page import framing, steps, texts
 from hermetic_gate.why.trial_log import trial_of
 
@@ -36,6 +39,28 @@ def test_only_settings_that_differ_from_the_defaults_are_listed():
     settings = {"strict": False, "retries": 0, "timeout": 90.0, "tolerate": ["a b=dns"], "keep-runs": 3}
     listed = [words for _, words in framing.chosen_settings(run_of({}, **settings))]
     assert listed == ["--tolerate 'a b=dns'", "--no-strict", "--timeout 90", "keep-runs = 3"]
+
+
+def test_a_merge_says_so_and_keeps_the_evidence_of_its_parts():
+    piece = {"kind": "output", "title": "stdout", "text": "said"}
+    failure = events.TestFinished(1, "t::a", "failed", evidence=[piece])
+    parts = [judged(ledger_of(failure, events.CommandEnded(1, output=f"end {run}"), run=run)) for run in "ab"]
+    ledger = Ledger()
+    for event, at in merge(parts):
+        ledger.add(event, at)
+    merged = judge(ledger)
+    assert list(framing.labels(merged)) == ["merged from 2 runs"]
+    assert merged.tests[0].deciding.evidence == [piece]
+    assert ledger.command_ends[0].output == "[gate: class]\nend a\n[gate: class]\nend b"
+
+
+def test_attempts_that_were_told_all_at_once_follow_one_another():
+    attempts = [
+        events.TestFinished(1, "a", "failed", 2, retried=True),
+        events.TestFinished(1, "a", "passed", 1),
+    ]
+    (test,) = ledger_of(events.TestStarted(1, "a"), *attempts).tests("")
+    assert [attempt.began for attempt in test.attempts] == [0, 2]
 
 
 def test_a_pass_that_rests_on_no_strict_says_so():

@@ -40,7 +40,7 @@ def assemble(banner: Banner, sections: str, scripts: Sequence[str], data: object
         "title": _escape(" · ".join((banner.verdict, *banner.labels, banner.name))),
         "tone": _escape(banner.tone),
         "verdict": _escape(banner.verdict),
-        "headline": _escape(" · ".join(banner.headline)),
+        "headline": _each("span", "figure", banner.headline, between=" · "),
         "labels": _each("span", "badge label", banner.labels),
         "causes": _each("p", "cause", banner.causes) + (remedy and f"<pre>{remedy}</pre>"),
         "caveats": _each("p", "caveat", banner.caveats),
@@ -51,8 +51,8 @@ def assemble(banner: Banner, sections: str, scripts: Sequence[str], data: object
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], _asset("page.html"))
 
 
-def _each(tag: str, classes: str, texts: Iterable[str]) -> str:
-    return "".join(f'<{tag} class="{classes}">{_escape(text)}</{tag}>' for text in texts)
+def _each(tag: str, classes: str, texts: Iterable[str], between: str = "") -> str:
+    return between.join(f'<{tag} class="{classes}">{_escape(text)}</{tag}>' for text in texts)
 
 
 def _embed(data: object) -> str:

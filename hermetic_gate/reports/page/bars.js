@@ -30,11 +30,14 @@ function describeBar(bar) {
 
 // What the address calls it: `process:3`, `service:0`, or the number of the attempt and then the test.
 function barKey(bar) {
-  return kindOf(bar) === "test" ? `${bar.test.attempts.indexOf(bar) + 1}:${keyOf(bar.test)}` : `${kindOf(bar)}:${bar.number}`;
+  return kindOf(bar) === "test"
+    ? `${bar.test.attempts.indexOf(bar) + 1}:${keyOf(bar.test)}`
+    : `${kindOf(bar)}:${bar.number}`;
 }
 
 function barCalled(key) {
   const [, kind, rest] = key.match(/^(\w+):(.*)$/) ?? [];
-  if (kind === "process" || kind === "service") return (kind === "process" ? run.processes : run.services)[parseInt(rest)];
+  if (kind === "process" || kind === "service")
+    return (kind === "process" ? run.processes : run.services)[parseInt(rest)];
   return kind && testCalled(rest)?.attempts[kind - 1];
 }

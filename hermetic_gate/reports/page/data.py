@@ -34,7 +34,7 @@ def describe(result: Result) -> dict[str, Any]:
         "ticks": _TICKS,
         "seconds": ledger.seconds,
         "facts": [(name, line(value)) for name, value in framing.facts(result)],
-        "steps": pasteable(steps.for_the_run(result)),
+        "steps": steps.for_any_reader(steps.for_the_run(result), result),
         "notes": [(label, line(text), numbers.get(owner)) for label, text, owner in _notes(result)],
         "outputs": outputs,
         "needsOutput": _needs_output(result),
@@ -58,7 +58,7 @@ def describe(result: Result) -> dict[str, Any]:
             _gap(gap, result, numbers, texts, has_steps=place < _MOST_WITH_STEPS)
             for place, gap in enumerate(sorted(result.unconfirmed, key=lambda gap: gap.accepted))
         ],
-        "gapSteps": pasteable(steps.for_all_gaps(result)),
+        "gapSteps": steps.for_any_reader(steps.for_all_gaps(result), result),
         "processes": [
             (
                 texts.line(seen.owner),

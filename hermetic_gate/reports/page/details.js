@@ -27,13 +27,14 @@ function attemptView(attempt, hang) {
   const heading = test.attempts.length > 1 && make("h3", "", `${place} `, badge(attempt.outcome));
   const isDiagnosed = hang && attempt.outcome === "timed-out";
   const pieces = attempt.evidence.filter((piece) => piece.title || !isDiagnosed);
-  const isNews = !isDiagnosed && attempt.message && (test.attempts.length > 1 || attempt.message !== test.message);
+  const isInEvidence = pieces.some((piece) => piece.text.includes(attempt.message.split("\n")[0]));
+  const isAbove = test.attempts.length === 1 && attempt.message === test.message;
   return make(
     "li",
     "attempt",
     heading,
     make("div", "bar", facts, attempt.began !== null && timelineLink("Show on the timeline", attempt)),
-    isNews && make("p", "mono", coloured(attempt.message)),
+    !(isDiagnosed || isInEvidence || isAbove) && make("p", "mono", coloured(attempt.message)),
     ...pieces.flatMap(({ isFailure, title, text }) => [
       title && make("h4", "", isFailure ? `Failure: ${title}` : title),
       screenOf(text),
@@ -68,12 +69,16 @@ function marksView(marks) {
     const draw = (mark) => (mark.status === "hang" ? hangRow(mark) : findingRow(mark));
     return [`${spellCount(marks.length)} marks`, pagedList(marks.toSorted(worstMarkFirst), 20, draw)];
   }
-  if (first.status === "hang") return [`Diagnosis of ${first.who}`, first.test && owner(first.test), ...diagnosis(first)];
+  if (first.status === "hang")
+    return [`Diagnosis of ${first.who}`, first.test && owner(first.test), ...diagnosis(first)];
   return [
     "Finding",
     make("ul", "", findingRow(first)),
     ...titled("Command", first.command && screenOf(first.command)),
-    ...titled("Candidates", pagedList(first.candidates, 10, (test) => testRow(test))),
+    ...titled(
+      "Candidates",
+      pagedList(first.candidates, 10, (test) => testRow(test)),
+    ),
   ];
 }
 

@@ -23,6 +23,8 @@ def labels(result: Result) -> Iterator[str]:
         yield "out of time"
     elif is_unfinished(result):
         yield "unfinished"
+    if result.run.parts:
+        yield f"merged from {counted(len(result.run.parts), 'run')}"
     if ledger.injections.explored:
         yield f"explored {counted(len(seeds(result)), 'seed')}"
     if settings.get("seed") is not None:
@@ -44,6 +46,8 @@ def causes(result: Result) -> list[str]:
 def caveats(result: Result) -> Iterator[str]:
     """What the verdict does not say."""
     ledger, settings = result.ledger, result.run.settings
+    if parts := result.run.parts:
+        yield f"The command and the setup are those of run {parts[0]}. Each lane has the time of its own run."
     if ledger.injections.explored:
         yield "The tests, findings and timeline are those of one seed. Properties and gaps are of all seeds."
     if settings.get("shard"):

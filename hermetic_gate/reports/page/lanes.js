@@ -49,9 +49,15 @@ function planLanes() {
     const attempt = own.findLast((each) => each.began <= mark.at) ?? own[0];
     (attempt ? workers.get(laneName(attempt)) : outside).marks.push(mark);
   }
-  const inOrder = (lanes) => [...lanes.values()].sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
+  const inOrder = (lanes) =>
+    [...lanes.values()].sort((one, other) => one.name.localeCompare(other.name, "en", { numeric: true }));
   const services = groupIntoLanes(run.services, SERVICE_LANE, (service) => service.title);
-  const lanes = [...(outside.marks.length ? [outside] : []), ...inOrder(workers), ...inOrder(services), ...packProcesses()];
+  const lanes = [
+    ...(outside.marks.length ? [outside] : []),
+    ...inOrder(workers),
+    ...inOrder(services),
+    ...packProcesses(),
+  ];
   for (const lane of lanes) lane.bars.sort(byStart);
   run.marks = lanes.flatMap((lane) => lane.marks);
   run.marks.forEach((mark, number) => (mark.number = number));

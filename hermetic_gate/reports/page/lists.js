@@ -54,7 +54,11 @@ function showFindings() {
     [count("granted"), "granted"],
     [count("note"), "noted"],
   ]);
-  showSection("findings", tally, pagedList(run.findings, 20, findingRow, "findings") ?? make("p", "empty", "No findings."));
+  showSection(
+    "findings",
+    tally,
+    pagedList(run.findings, 20, findingRow, "findings") ?? make("p", "empty", "No findings."),
+  );
 }
 
 function showGaps() {

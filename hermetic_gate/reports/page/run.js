@@ -43,14 +43,19 @@ function tieToTests(mark) {
   for (const test of mark.test ? [mark.test] : mark.candidates) {
     if (test.marks === NOTHING) test.marks = [];
     test.marks.push(mark);
-    if (mark.status === "violation" && test.violation !== "violation") test.violation = mark.test ? "violation" : "suspect";
+    if (mark.status === "violation" && test.violation !== "violation")
+      test.violation = mark.test ? "violation" : "suspect";
   }
 }
 
 function readRun(data) {
   const { texts, ticks } = data;
   const tests = readTests(data);
-  const owned = (mark) => ({ ...mark, test: tests[mark.test], candidates: (mark.candidates ?? []).map((each) => tests[each]) });
+  const owned = (mark) => ({
+    ...mark,
+    test: tests[mark.test],
+    candidates: (mark.candidates ?? []).map((each) => tests[each]),
+  });
   const findings = data.findings.map(owned);
   const hangs = data.hangs.map((hang) => ({ ...owned(hang), category: "hang", status: "hang" }));
   [...hangs, ...findings].forEach(tieToTests);

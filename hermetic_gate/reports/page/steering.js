@@ -123,6 +123,9 @@ function steer(timeline) {
     ...arrowKeys((along, across) => moveCursor(timeline, along, across)),
     Enter: () => timeline.cursor && address.go(detailsOf(timeline.cursor.bar)),
   });
-  onKeys(find("#marks"), arrowKeys((along, across) => moveFocus(find("#marks"), along + across)));
+  onKeys(
+    find("#marks"),
+    arrowKeys((along, across) => moveFocus(find("#marks"), along + across)),
+  );
   steerByPointer(timeline);
 }

@@ -13,7 +13,7 @@ from hermetic_gate.register.accepting import acceptable, can_accept, had_lapsed
 from hermetic_gate.register.excusing import as_arguments
 from hermetic_gate.reports.next_steps import accept_flakes, accept_line, can_ask_why, note_for
 from hermetic_gate.reports.page.framing import failing_seeds
-from hermetic_gate.reports.page.texts import is_shown_exactly
+from hermetic_gate.reports.page.texts import is_shown_exactly, line
 
 _RENEW = "gate register renew"
 _OF_A_WHOLE_RUN = {
@@ -37,6 +37,14 @@ class State(NamedTuple):
 
 def pasteable(steps: Iterable[Step]) -> list[Step]:
     return [step for step in steps if is_shown_exactly(step.command)]
+
+
+def for_any_reader(steps: Iterable[Step], result: Result) -> list[Step]:
+    """The page may have been sent to someone who does not have the run."""
+    steps, name = pasteable(steps), _name(result)
+    if any(name in shlex.split(step.command) for step in steps):
+        steps.append(Step(f"On another machine, put the folder of these results in place of {line(name)}."))
+    return steps
 
 
 def state_of(gap: Gap, result: Result) -> State:

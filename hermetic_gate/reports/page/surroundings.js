@@ -3,12 +3,18 @@
 function showFaults() {
   if (!run.faults.length && !run.seeds) return;
   const draw = (fault) =>
-    row(
-      badge(fault.fired ? "fault" : "note", fault.fired ? "fired" : "not fired"),
-      [make("p", "mono", fault.what), muted("in ", owner(testCalled(fault.owner), fault.owner))],
-    );
-  const seeds = run.seeds && factList([["Seeds tried", spellCount(run.seeds)], ["Failing seeds", run.failingSeeds || "none"]]);
-  const list = pagedList(run.faults, 10, draw, "faults") ?? make("p", "empty", "No fault fired in the run that is shown.");
+    row(badge(fault.fired ? "fault" : "note", fault.fired ? "fired" : "not fired"), [
+      make("p", "mono", fault.what),
+      muted("in ", owner(testCalled(fault.owner), fault.owner)),
+    ]);
+  const seeds =
+    run.seeds &&
+    factList([
+      ["Seeds tried", spellCount(run.seeds)],
+      ["Failing seeds", run.failingSeeds || "none"],
+    ]);
+  const list =
+    pagedList(run.faults, 10, draw, "faults") ?? make("p", "empty", "No fault fired in the run that is shown.");
   showSection("faults", run.faults.length && spellCount(run.faults.length), seeds, list);
 }
 
@@ -40,7 +46,11 @@ function runnerRow({ name, versions, counts, status }) {
 function showSetup() {
   const labelled = (label, isKnown, ...body) => isKnown && row(badge("note", label), body);
   const rest = [
-    labelled("settings", run.settings.length, make("p", "words", ...run.settings.map((words) => make("code", "", words)))),
+    labelled(
+      "settings",
+      run.settings.length,
+      make("p", "words", ...run.settings.map((words) => make("code", "", words))),
+    ),
     labelled("conditions", run.conditions.length, factList(run.conditions)),
     labelled("origin", true, factList(run.origin)),
   ];

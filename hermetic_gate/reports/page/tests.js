@@ -20,42 +20,57 @@ function wordsOf(test) {
 // If the name and the message do not show why a test was found, the line that does.
 function foundIn(test, words) {
   const word = words.find((each) => !`${test.id}\n${test.message}`.toLowerCase().includes(each));
-  const line = word && evidenceOf(test).split("\n").find((each) => each.toLowerCase().includes(word));
+  const line =
+    word &&
+    evidenceOf(test)
+      .split("\n")
+      .find((each) => each.toLowerCase().includes(word));
   return line ? line.slice(Math.max(line.toLowerCase().indexOf(word) - 40, 0)).trim() : test.message;
 }
 
-function offerFilters() {
+// A filter that the address names is shown even if it matches nothing here.
+function offerChoice(key, names) {
+  const select = find(`#${key}`);
+  select.append(...names.map((name) => new Option(name)));
+  select.addEventListener("input", () => address.go({ section: "tests", [key]: select.value, page: "" }));
+  address.watch([key], (value) => {
+    if (![...select.options].some((option) => option.value === value)) select.append(new Option(value));
+    select.value = value;
+    if (value) select.hidden = false;
+  });
+}
+
+function offerChoices() {
   const [outcomes, runners] = [new Set(), new Set()];
   for (const test of run.tests) {
     outcomes.add(test.outcome).add(test.violation && "violation");
     if (test.runner) runners.add(test.runner);
   }
-  const options = (names) => names.map((name) => new Option(name));
-  find("#outcome").append(...options(["violation", ...run.outcomes].filter((name) => outcomes.has(name))));
-  find("#runner").append(...options([...runners].sort()));
+  find("#runner").hidden = runners.size < 2;
+  offerChoice(
+    "outcome",
+    ["violation", ...run.outcomes].filter((name) => outcomes.has(name)),
+  );
+  offerChoice("runner", [...runners].sort());
+  offerChoice("order", []);
+}
+
+function offerSearch() {
+  const search = find("#search");
   let isTyping = false; // one search is one step for Back
-  for (const key of ["search", "outcome", "runner", "order"]) {
-    const control = find(`#${key}`);
-    control.hidden = key === "runner" ? runners.size < 2 : !run.tests.length;
-    control.addEventListener("input", () => {
-      const changes = { section: "tests", [key]: control.value, page: "" };
-      if (isTyping && key === "search") address.amend(changes);
-      else address.go(changes);
-      isTyping = key === "search";
-    });
-    address.watch([key], (value) => {
-      const isOffered = !control.options || [...control.options].some((option) => option.value === value);
-      if (!isOffered && key !== "order") control.append(new Option(value));
-      if (control.value !== value) control.value = ORDERS.has(value) || key !== "order" ? value : "";
-    });
-  }
-  for (const [source, event] of [[find("#search"), "blur"], [window, "popstate"]]) {
-    source.addEventListener(event, () => (isTyping = false));
-  }
+  search.addEventListener("input", () => {
+    const changes = { section: "tests", search: search.value, page: "" };
+    if (isTyping) address.amend(changes);
+    else address.go(changes);
+    isTyping = true;
+  });
+  search.addEventListener("blur", () => (isTyping = false));
+  addEventListener("popstate", () => (isTyping = false));
+  address.watch(["search"], (words) => search.value === words || (search.value = words));
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || find("dialog").open || event.target.matches("input")) return;
+    if (event.key !== "/" || find("dialog").open || event.target === search) return;
     event.preventDefault();
-    find("#search").focus();
+    search.focus();
   });
 }
 
@@ -65,13 +80,18 @@ function showTests() {
   const pager = new Pager(50, (test) => testRow(test, foundIn(test, words)), "page");
   const none = make("p", "empty", run.tests.length ? "No test matches." : "The command gave no per-test results.");
   showSection("tests", "", pager.element, none);
-  offerFilters();
+  offerSearch();
+  offerChoices();
+  if (!run.tests.length)
+    for (const control of document.querySelectorAll("#tests :is(input, select)")) control.hidden = true;
   address.watch(["search", "outcome", "runner", "order", "page"], (search, outcome, runner, order, page) => {
     if (!sorted.has(order)) sorted.set(order, run.tests.toSorted(ORDERS.get(order) ?? ORDERS.get("")));
     words = search.toLowerCase().split(/\s+/).filter(Boolean);
     const hasOutcome = (test) => !outcome || (outcome === "violation" ? test.violation : test.outcome === outcome);
     const hasWords = (test) => words.every((word) => wordsOf(test).includes(word));
-    const tests = sorted.get(order).filter((test) => hasOutcome(test) && (!runner || test.runner === runner) && hasWords(test));
+    const tests = sorted
+      .get(order)
+      .filter((test) => hasOutcome(test) && (!runner || test.runner === runner) && hasWords(test));
     const some = tests.length < run.tests.length ? `${spellCount(tests.length)} of ` : "";
     find("#matches").textContent = run.tests.length ? some + spellCount(run.tests.length) : "";
     none.hidden = tests.length > 0;
