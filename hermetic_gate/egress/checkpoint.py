@@ -11,11 +11,12 @@ import os
 import re
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from hermetic_gate.egress.blame import Blame
 from hermetic_gate.egress.dialling import Dialler
 from hermetic_gate.egress.resolver import Query, Resolver, StandIns
+from hermetic_gate.egress.searches import Searches, search_domains
 from hermetic_gate.egress.taps import receive
 from hermetic_gate.jail import host
 from hermetic_gate.jail.taps import SO_TIMESTAMPNS
@@ -41,24 +42,33 @@ class Checkpoint:
         tally: Tally,
         blame: Blame,
         caller_of: Callable[[Tracee, float], Caller],
+        environ: Mapping[str, str],
     ) -> None:
+        """`environ` is the command's."""
         self._loop = loop
         self._policy = policy
         self._tally = tally
         self._blame = blame
         self._caller_of = caller_of
         self._dialler = Dialler(loop)
-        self._resolver = Resolver(policy, tally, self._dialler, self._learn)
+        resolv_conf = host.read("/etc/resolv.conf")
+        self._searches = Searches(
+            search_domains(resolv_conf, environ.get("LOCALDOMAIN", ""), socket.gethostname())
+        )
+        blame.owners.on_end.append(self._searches.settle)
+        self._resolver = Resolver(policy, tally, self._dialler, self._learn, self._searches)
         self._stand_ins = StandIns()
         self._host_sockets = {str(path) for path in host.unix_sockets() if not path.match("run/gate/*")}
-        self._servers = set(
-            re.findall(r"^nameserver\s+([^\s%]+)", host.read("/etc/resolv.conf"), re.M) or ["127.0.0.1"]
-        )
+        self._servers = set(re.findall(r"^nameserver\s+([^\s%]+)", resolv_conf, re.M) or ["127.0.0.1"])
         self._silent_ports = {port for rule in policy.settings.blackhole for port in rule.destination.ports}
         self._names: dict[str, list[str]] = {}  # of each address
         for address, names in host.hosts_file():
             self._names.setdefault(address, []).extend(map(str.lower, names))
         self._sinks: dict[Attempt | bool, socket.socket] = {}
+        self._sink_addresses: set[tuple[str, int]] = set()
+
+    def is_sink(self, address: str, port: int | None) -> bool:
+        return (address, port) in self._sink_addresses
 
     def is_of_interest(self, address: str, port: int | None) -> bool:
         if port is None:
@@ -95,6 +105,7 @@ class Checkpoint:
     def close(self) -> None:
         self._loop.run_until(lambda: False, 0)  # for a datagram that was the command's last act
         self._dialler.close()
+        self._searches.close()
         for key in list(self._sinks):
             self._drop(key)
 
@@ -130,6 +141,7 @@ class Checkpoint:
     def _sink(self, attempt: Attempt, target: str | None) -> int:
         if attempt not in self._sinks:
             sink = self._keep(attempt, _socket(":" in attempt.host, socket.SOCK_DGRAM))
+            self._sink_addresses.add(sink.getsockname()[:2])
             sink.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, 1)
             is_no_finding = (
                 ipaddress.ip_address(attempt.host).is_multicast or attempt.host == "255.255.255.255"
@@ -146,10 +158,11 @@ class Checkpoint:
         with contextlib.suppress(ValueError):
             if attempt.port == _DNS:
                 query = Query(payload)
+                caller = self._caller(attempt.tracee, query.name, moment)
+                self._searches.note_asked(caller, query.name)
                 if answer := self._resolver.answer_if_local(query):
                     reply(answer)
                 else:
-                    caller = self._caller(attempt.tracee, query.name, moment)
                     self._resolver.resolve(query, caller, self._blame.port_wanted(caller, query.name), reply)
                 return
         if target:
@@ -174,6 +187,8 @@ class Checkpoint:
         return sock
 
     def _drop(self, key: Attempt | bool) -> None:
+        if isinstance(key, Attempt):
+            self._sink_addresses.discard(self._sinks[key].getsockname()[:2])
         self._loop.forget(self._sinks[key])
         self._sinks.pop(key).close()
 

@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Callable, Sequence
 
 from hermetic_gate.egress.dialling import Address, Dialler
+from hermetic_gate.egress.searches import Searches
 from hermetic_gate.jail import etc
 from hermetic_gate.model import addresses
 from hermetic_gate.model.findings import GRANTED
@@ -82,8 +83,10 @@ class Resolver:
         tally: Tally,
         dialler: Dialler,
         translate: Callable[[str, Sequence[str] | None], Sequence[str] | None],
+        searches: Searches | None = None,
     ) -> None:
         """`translate` turns a granted name and its real addresses into those that the caller gets."""
+        self._searches = searches or Searches()  # a jail has no search list
         self._policy = policy
         self._tally = tally
         self._dialler = dialler
@@ -103,21 +106,29 @@ class Resolver:
 
     def resolve(self, query: Query, caller: Caller, port: int | None, reply: Reply) -> None:
         name = query.name
+
+        def report(status: str | None, **facts: object) -> None:
+            self._searches.report(
+                caller,
+                name,
+                lambda times: self._tally.add("dns", caller, name or ".", status, times, **facts),
+            )
+
         if self._policy.is_blackhole(caller, lambda destination: destination.has_host(name)):
+            self._searches.note_found(caller, name)
             reply(query.answer(self._translate(name, None)))
         elif grant := self._policy.grant(caller, lambda destination: destination.has_host(name)):
 
             def answer(found: list[Address] | OSError) -> None:
                 if isinstance(found, OSError):
-                    self._tally.add(
-                        "dns", caller, name, GRANTED, reason=grant.reason, unavailable=found.strerror
-                    )
+                    report(GRANTED, reason=grant.reason, unavailable=found.strerror)
                     reply(query.answer(None))
                 else:
+                    self._searches.note_found(caller, name)
                     real = [place[0] for _, place in found]
                     reply(query.answer(self._translate(name, real)))
 
             self._dialler.look_up(name, answer)
         else:
             reply(query.answer(None))
-            self._tally.add("dns", caller, name or ".", port=port)
+            report(None, port=port)

@@ -33,6 +33,7 @@ from hermetic_gate.plugin.requirements import parse
 from hermetic_gate.project.git import GitFailed, git_paths
 from hermetic_gate.trace import filters
 from hermetic_gate.trace.clock import ShiftedClock
+from hermetic_gate.trace.senders import Senders
 from hermetic_gate.trace.sends import Sends
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import Tracer
@@ -96,9 +97,13 @@ class Tracing:
         tap.facts.listen(WorkerCame, self._meet)
         with contextlib.ExitStack() as stack:
             if self._plan.isolation == "tracer":
-                checkpoint = Checkpoint(tap.loop, tap.policy, self._tally, blame_for(tap, drain), self.caller)
+                blame = blame_for(tap, drain)
+                checkpoint = Checkpoint(
+                    tap.loop, tap.policy, self._tally, blame, self.caller, self._plan.environ
+                )
                 stack.callback(checkpoint.close)
-                Sends(self.tracer, checkpoint.decide, checkpoint.is_of_interest)
+                senders = Senders(self.tracer, checkpoint.is_sink)
+                Sends(self.tracer, checkpoint.decide, checkpoint.is_of_interest, senders)
             stack.callback(self.tracer.close)
             self.tracer.start()
             self._look()

@@ -86,6 +86,7 @@ def build(watched: Collection[str], denies_egress: bool, shifts_clock: bool, see
     if denies_egress:
         rules |= {name: [] for name in SENDS}
         rules["sendto"] = _unless_null(4)
+        rules |= {"recvfrom": _unless_null(4), "recvmsg": []}  # for the sender of a diverted socket's answer
         rules["io_uring_setup"] = [Op(bpf.RET, _ERRNO | errno.ENOSYS)]  # its connects pass no filter
         # The addresses of a process that is not dumpable could not be read, so that request does nothing.
         rules["prctl"] = [_argument(0), Op(bpf.JEQ, libc.PR_SET_DUMPABLE, no="allow"), Op(bpf.RET, _ERRNO)]

@@ -1,9 +1,7 @@
 """Under `--isolation tracer`: stop each call that names an address, and carry out what is decided about it."""
 
 import errno
-import ipaddress
 import os
-import socket
 import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -11,6 +9,8 @@ from typing import NamedTuple
 from hermetic_gate.linux import ptrace
 from hermetic_gate.linux.ptrace import Call
 from hermetic_gate.trace.filters import SENDS
+from hermetic_gate.trace.senders import Senders
+from hermetic_gate.trace.socket_addresses import on_loopback, parse
 from hermetic_gate.trace.tracees import Tracee
 from hermetic_gate.trace.tracer import AtExit, Tracer
 
@@ -43,11 +43,13 @@ class Sends:
         tracer: Tracer,
         decide: Callable[[Attempt], Decision],
         is_of_interest: Callable[[str, int | None], bool],
+        senders: Senders,
     ) -> None:
         """`decide` runs in the loop. `is_of_interest` runs in the tracer's thread, and spares most calls that trip."""
         self._tracer = tracer
         self._decide = decide
         self._is_of_interest = is_of_interest
+        self._senders = senders
         for name in SENDS:
             tracer.handlers[name] = [self._send]
 
@@ -72,29 +74,20 @@ class Sends:
                     return None
                 if decision:
                     originals[address] = raw
-                    tracee.write(address, _on_loopback(raw, decision.port))
+                    diverted = on_loopback(raw, decision.port)
+                    self._senders.disguise(diverted, raw)
+                    tracee.write(address, diverted)
         except PermissionError:  # an address that cannot be read might lead anywhere
             ptrace.skip_call(tid, -errno.EPERM)
         return restore if originals else None
 
     def _judge(self, tid: int, tracee: Tracee, fd: int, raw: bytes) -> Decision:
-        family = int.from_bytes(raw[:2], "little")
-        host: str
-        port: int | None
-        if family == socket.AF_UNIX:
-            host, port = os.fsdecode(raw[2:].partition(b"\0")[0]), None
-        elif family == socket.AF_INET and len(raw) >= 8:
-            host, port = socket.inet_ntoa(raw[4:8]), int.from_bytes(raw[2:4])
-        elif family == socket.AF_INET6 and len(raw) >= 24:
-            address = ipaddress.IPv6Address(raw[8:24])
-            host, port = str(address.ipv4_mapped or address), int.from_bytes(raw[2:4])
-        else:
-            return None
-        if not self._is_of_interest(host, port):
+        place = parse(raw)
+        if place is None or not self._is_of_interest(*place):
             return None
         kind = os.getxattr(f"/proc/{tid}/fd/{fd}", "system.sockprotoname").decode().lower()
         protocol = next((each for each in ("unix", "tcp", "udp") if each in kind), "icmp")
-        return self._tracer.ask(lambda: self._decide(Attempt(tracee, protocol, host, port)))
+        return self._tracer.ask(lambda: self._decide(Attempt(tracee, protocol, *place)))
 
 
 def _addresses(tracee: Tracee, name: str, call: Call) -> Iterator[tuple[int, int]]:
@@ -109,11 +102,3 @@ def _addresses(tracee: Tracee, name: str, call: Call) -> Iterator[tuple[int, int
         )
         if address:
             yield address, size
-
-
-def _on_loopback(raw: bytes, port: int) -> bytes:
-    loopback = socket.inet_aton("127.0.0.1")
-    if int.from_bytes(raw[:2], "little") == socket.AF_INET:
-        return raw[:2] + port.to_bytes(2) + loopback
-    is_mapped = ipaddress.IPv6Address(raw[8:24]).ipv4_mapped is not None
-    return raw[:2] + port.to_bytes(2) + raw[4:8] + (raw[8:20] + loopback if is_mapped else (1).to_bytes(16))

@@ -35,9 +35,9 @@ class HangsUp(socketserver.BaseRequestHandler):
         self.server.received += self.request.recv(1 << 16)
 
 
-def serve_dns(lab: Lab, zone: dict[str, list[str]]) -> list[str]:
+def serve_dns(lab: Lab, zone: dict[str, list[str]], at: str = "127.0.0.1") -> list[str]:
     """Be the lab's resolver. Each name has the addresses that `zone` gives now. Returns the names asked for."""
-    sock, asked = lab.bound_socket("127.0.0.1", 53, socket.SOCK_DGRAM), []
+    sock, asked = lab.bound_socket(at, 53, socket.SOCK_DGRAM), []
 
     def serve():
         while (received := sock.recvfrom(512))[0]:
