@@ -61,8 +61,8 @@ def test_a_longer_limit_for_the_suite_is_honoured_unless_this_run_sets_its_own(p
     project.write("pytest.ini", "[pytest]\ntimeout = 900")
     source = "import time\ndef test_it(): time.sleep(4.5)"
     assert project.pytest(source).status == 0
-    run = project.pytest(source.replace("4.5", "600"), "--test-timeout", "3s")
-    assert run.test("test_it")["message"].startswith("timed out after 3s")
+    run = project.pytest(source.replace("4.5", "600"), "--test-timeout", "4.1s")
+    assert run.test("test_it")["message"].startswith("timed out after 4.1s")
 
 
 @as_user
