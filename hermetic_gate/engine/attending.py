@@ -62,7 +62,7 @@ def attend(rounds: "Rounds", stage: Stage, stack: contextlib.ExitStack) -> None:
             adapter.command_started(pid)
 
     try:
-        with _further_jails(stage, command, borders):
+        with _further_jails(stage, command, borders, stack):
             services = _start_services(rounds, stage, command, stack)
         left_behind = strays.Strays(tap, rounds.tally)
         tap.record(events.RoundStarted(tap.ledger.round + 1))
@@ -112,7 +112,7 @@ def _attach(
 
 
 def _further_jails(
-    stage: Stage, command: Command, borders: "Sequence[Border]"
+    stage: Stage, command: Command, borders: "Sequence[Border]", stack: contextlib.ExitStack
 ) -> contextlib.AbstractContextManager[None]:
     """Start the services in the block."""
     if not stage.jail.further:
@@ -120,6 +120,7 @@ def _further_jails(
     from hermetic_gate.engine.further import FurtherJails  # late: few runs have any
 
     further = FurtherJails(stage.jail.plan, stage.tap, command)
+    stack.callback(further.look_at_disputed_files)
     for border, porter in zip(borders[1:], further.start_porters(), strict=True):
         border.look_through(porter)
     return further.while_services_start()

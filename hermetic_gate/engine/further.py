@@ -11,11 +11,14 @@ from hermetic_gate import jail, plugin
 from hermetic_gate.adapters.base import Tap
 from hermetic_gate.adapters.facts import Gathering, Splitting
 from hermetic_gate.engine.command import Command
-from hermetic_gate.jail.further import private_files, share_files
+from hermetic_gate.jail.exchange import Exchange
+from hermetic_gate.jail.further import private_files
 from hermetic_gate.jail.init import Program
 from hermetic_gate.jail.plan import Plan
+from hermetic_gate.model import events
 from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.owners import SESSION, Owner
+from hermetic_gate.observers.opens import Opens
 from hermetic_gate.plugin.addresses import short_address
 
 _PORTER = "porter.py"
@@ -29,8 +32,11 @@ class FurtherJails:
         self._numbers = range(1, len(plan.further) + 1)
         self._scratches = [plan.scratch, *map(plan.scratch.of_further_jail, self._numbers)]
         self._of_services: set[str] = set()
-        tap.facts.listen(Splitting, lambda _: self._share_files(outwards=True))
-        tap.facts.listen(Gathering, lambda _: self._share_files(outwards=False))
+        self._exchange = Exchange(plan.scratch, self._scratches[1:], but=self._of_services)
+        self._disputed: list[str] = []
+        self._opens = Opens(())
+        tap.facts.listen(Splitting, lambda _: self._hand_out())
+        tap.facts.listen(Gathering, lambda _: self._gather())
 
     def start_porters(self) -> list[int]:
         """Returns their pids. Raises Refusal."""
@@ -44,7 +50,19 @@ class FurtherJails:
         """Each jail's services make their own files."""
         before = self._all_files()
         yield
-        self._of_services = self._all_files() - before
+        self._of_services.update(self._all_files() - before)
+
+    def look_at_disputed_files(self) -> None:
+        """A step that has read one has seen the work of only one job."""
+        read = self._opens.read(or_replaced=False)
+        self._opens.close()
+        self._opens = Opens(())
+        if files := self._disputed if read is None else read:
+            reason = (
+                f"several jobs wrote {self._spell(Path(files[0]))}, and a later step read the version of only one; "
+                "put it in the work tree, or run with --jobs 1"
+            )
+            self._tap.record(events.Unconfirmed("jobs", "overwritten", reason))
 
     def _start_porter(self, number: int, tag: int) -> int:
         argv = (sys.executable, "-ISB", str(self._plan.gate_folder / _PORTER))
@@ -59,14 +77,26 @@ class FurtherJails:
             raise Refusal(cause, "Run with --jobs 1.")
         return started.pid
 
-    def _share_files(self, outwards: bool) -> None:
-        first, *further = self._scratches
+    def _hand_out(self) -> None:
+        self.look_at_disputed_files()
         try:
-            for own in further:
-                source, target = (first, own) if outwards else (own, first)
-                share_files(source, target, but=self._of_services)
+            self._exchange.hand_out()
         except OSError as error:
-            raise first.refusal(error) from None
+            raise self._plan.scratch.refusal(error) from None
+
+    def _gather(self) -> None:
+        self.look_at_disputed_files()
+        try:
+            self._disputed = sorted({*self._disputed, *map(str, self._exchange.gather())})
+        except OSError as error:
+            raise self._plan.scratch.refusal(error) from None
+        self._opens = Opens(self._disputed)
+
+    def _spell(self, file: Path) -> str:
+        scratch = self._plan.scratch
+        names = {scratch.home: "~", scratch.var_tmp: "/var/tmp", scratch.tmp: "/tmp"}
+        folder = next(filter(file.is_relative_to, names))
+        return f"{names[folder]}/{file.relative_to(folder)}"
 
     def _all_files(self) -> set[str]:
         return {path for scratch in self._scratches for path in private_files(scratch)}

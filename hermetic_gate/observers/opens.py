@@ -28,7 +28,7 @@ class Opens:
                 self._begin(paths)
                 self._is_complete = True
 
-    def read(self) -> list[str] | None:
+    def read(self, or_replaced: bool = True) -> list[str] | None:
         """None if not all could be watched."""
         if self._fd is None or not self._is_complete:
             return [] if self._is_complete else None
@@ -38,6 +38,7 @@ class Opens:
         if any(event.mask & inotify.IN_Q_OVERFLOW for event in events):
             return None
         # A watch also ends when its file is replaced, and what follows that is not seen.
+        events = [event for event in events if or_replaced or not event.mask & inotify.IN_IGNORED]
         return sorted({path for event in events for path in self._watched[event.watch]})
 
     def close(self) -> None:

@@ -90,6 +90,7 @@ class Gateways:
         self._folder = folder
         self._specs = list(specs)  # a worker that replaces another has its spec
         self._all: list[_ThroughPorter] = []
+        self._latest: dict[int, _ThroughPorter] = {}
         self._waiting = {id(spec): self._start(spec) for spec in specs}
         self._usual, gateway_io.create_io = gateway_io.create_io, self._create_io
 
@@ -100,6 +101,10 @@ class Gateways:
 
     def door_of(self, spec: Any) -> str:
         return door(self._folder, self._job_of(spec))
+
+    def wait_for(self, spec: Any) -> int | None:
+        """The exit code of its latest worker."""
+        return self._latest[id(spec)].wait()
 
     def _job_of(self, spec: Any) -> int:
         return 1 + [*map(id, self._specs)].index(id(spec))
@@ -113,4 +118,5 @@ class Gateways:
         python, *rest = gateway_io.popen_args(spec)
         flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
         self._all.append(_ThroughPorter(self.door_of(spec), [python, *flags, *rest], self._job_of(spec)))
+        self._latest[id(spec)] = self._all[-1]
         return self._all[-1]

@@ -16,10 +16,12 @@ import pytest
 
 from . import DURATIONS, SUPPLIED, messages
 from .collection import LISTING_OPTIONS
+from .job_endings import Endings, OwnStatus
 from .link import Link
 from .names import Names
 from .ports import Listening, listening
 
+_STOP_SIGN = "gate_stop_sign"  # a file in gate's folder, which says that --maxfail is reached
 _ONE_AT_A_TIME = {
     "usepdb": "--pdb needs the terminal",
     "trace": "--trace needs the terminal",
@@ -48,10 +50,8 @@ def divide(
 def join(config: pytest.Config, folder: str, link: Link) -> list[object]:
     """In a worker."""
     _load_xdist(config, folder)
-    with contextlib.suppress(ValueError):
-        sys.path.remove(os.path.join(folder, SUPPLIED))
     config.known_args_namespace.numprocesses = link.terms.jobs
-    return [_Worker()]
+    return [_Worker(folder), OwnStatus(link)]
 
 
 def _why_not(config: pytest.Config, folder: str, hello: messages.Hello) -> str | None:
@@ -83,9 +83,12 @@ def _load_xdist(config: pytest.Config, folder: str) -> str | None:
     manager = config.pluginmanager
     if manager.has_plugin("xdist") or manager.has_plugin("xdist.plugin"):
         return None
-    sys.path.append(os.path.join(folder, SUPPLIED))  # before xdist takes the path that its workers get
+    supplied = os.path.join(folder, SUPPLIED)
+    sys.path.append(supplied)
     try:
-        manager.register(importlib.import_module("xdist.plugin"), "xdist")
+        manager.register(xdist := importlib.import_module("xdist.plugin"), "xdist")
+        # Other plugins were imported before it was there, and have to find the same in the workers.
+        xdist._sys_path[:] = [entry for entry in xdist._sys_path if entry != supplied]
         for name in ("xdist.dsession", "execnet"):
             importlib.import_module(name)
     except Exception as error:
@@ -93,7 +96,7 @@ def _load_xdist(config: pytest.Config, folder: str) -> str | None:
             manager.unregister(name="xdist")
         return f"gate's pytest-xdist does not load in this Python ({error!r}); install one in the project"
     finally:
-        sys.path.remove(os.path.join(folder, SUPPLIED))
+        sys.path.remove(supplied)
     return None
 
 
@@ -102,6 +105,21 @@ class _Controller:
         self._folder = folder
         self._link = link
         self._names = names
+        self._scheduler: Any = None
+        self._endings = Endings(self._has_a_test, lambda node: self._gateways.wait_for(node.gateway.spec))
+        self._stop_sign = f"stop-{os.urandom(8).hex()}"
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+        session.config.pluginmanager.register(self._endings)
+
+    def _has_a_test(self, node: Any) -> bool:
+        return bool(self._scheduler and self._scheduler.has_a_test(node))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self) -> None:
+        if self._session.shouldfail:
+            Path(self._folder, self._stop_sign).touch()
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -121,6 +139,7 @@ class _Controller:
         """Only the ports that the worker is told of. It may be about to start its own server on any other."""
         told = set(re.findall(r"\d+", repr(node.workerinput)))
         self._forward(node, [place for place in listening() if str(place.port) in told])
+        node.workerinput[_STOP_SIGN] = self._stop_sign
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
@@ -133,9 +152,10 @@ class _Controller:
             forward(self._gateways.door_of(node.gateway.spec), place)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         """Before the plugins that join the workers' files."""
         yield
+        self._endings.judge(session)
         self._link.ask(messages.Gathering(), messages.Settled)
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
@@ -152,10 +172,24 @@ class _Controller:
             seconds: float | None = durations.get(files[file] + separator + rest)
             return seconds
 
-        return Scheduler(config, self._link.terms.jobs, self._link.terms.split == "file", seconds_of)
+        terms = self._link.terms
+        self._scheduler = Scheduler(config, terms.jobs, terms.split == "file", seconds_of)
+        return self._scheduler
 
 
 class _Worker:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """With --maxfail. xdist would first run the tests that this worker already holds."""
+        yield
+        if item.config.getoption("maxfail"):
+            sign = os.path.join(self._folder, getattr(item.config, "workerinput", {})[_STOP_SIGN])
+            if os.path.exists(sign):
+                item.session.shouldstop = item.session.shouldstop or "another job has failed"
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
         """pytest makes only the last folder of its temporary path. The others are in the first jail's /tmp."""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 QUICK = 0.002  # seconds, for a test that is not on record
 
 _PIECES_A_WORKER = 40  # with --split test; more would only set each file's fixtures up more often
 _HARMLESS_SHARE = 0.05
+_FIRST_OF_NUMBERED = re.compile(r"\[.*[^\W\d]0[-\]]")
 
 
 class Piece(NamedTuple):
@@ -19,14 +21,37 @@ class Piece(NamedTuple):
     seconds: float
 
 
+def function_of(test: str) -> str:
+    return test.partition("[")[0]
+
+
+def unmatched_functions(collected: Sequence[Sequence[str]]) -> set[str]:
+    """Those whose ids may stand for other parameters in another worker, given the ids that each has collected.
+
+    pytest numbers the values that it cannot name, as in `case0`, and a set or a shuffle decides which gets which.
+    """
+    first = set(collected[0])
+    differing = {test for ids in collected[1:] for test in first.symmetric_difference(ids)}
+    return set(map(function_of, (*differing, *filter(_FIRST_OF_NUMBERED.search, first))))
+
+
 def cut(
-    ids: Sequence[str], seconds: Sequence[float], groups: Sequence[str | None], by_file: bool, workers: int
+    ids: Sequence[str],
+    seconds: Sequence[float],
+    groups: Sequence[str | None],
+    by_file: bool,
+    workers: int,
+    whole: Collection[str] = (),
 ) -> list[Piece]:
-    """In the order of their first tests. The tests of a group stay together, with their files if those do."""
+    """In the order of their first tests. The tests of a group stay together, with their files if those do.
+
+    So do the cases of each function in `whole`.
+    """
     if by_file:
         keys = _joined([each.partition("::")[0] for each in ids], groups)
     else:
         keys = _joined(_stretches(ids, seconds, sum(seconds) / workers / _PIECES_A_WORKER, groups), groups)
+        keys = _joined(keys, [each if each in whole else None for each in map(function_of, ids)])
     tests: dict[str, list[int]] = {}
     for place, key in enumerate(keys):
         tests.setdefault(key, []).append(place)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .schedule import QUICK, Piece, choose, cut
+from .schedule import QUICK, Piece, choose, cut, function_of, unmatched_functions
 
 _AHEAD = 3  # tests that a worker holds, if the run may stop early
 
@@ -60,6 +60,9 @@ class Scheduler:
         is_planned = self.collection is not None
         return is_planned and not self._pieces and not any(lane.unsent for lane in self._lanes.values())
 
+    def has_a_test(self, node: Any) -> bool:
+        return node in self._lanes and bool(self._lanes[node].sent)
+
     def add_node(self, node: Any) -> None:
         self._lanes[node] = _Lane()
 
@@ -108,7 +111,8 @@ class Scheduler:
         self._knows_durations = any(known)
         self._seconds = [each or QUICK for each in known]
         groups = self._groups or [_group_in(each) for each in ids]
-        self._pieces = cut(ids, self._seconds, groups, self._by_file, self._workers)
+        unmatched = unmatched_functions([ids, *(lane.ids or ids for lane in self._lanes.values())])
+        self._pieces = cut(ids, self._seconds, groups, self._by_file, self._workers, unmatched)
         options = self.config.option
         has_own_order = getattr(options, "failedfirst", False) or getattr(options, "newfirst", False)
         if not has_own_order and (self._by_file or self._knows_durations):
@@ -118,7 +122,7 @@ class Scheduler:
         assert self.collection is not None
         odd = sorted(set(ids).symmetric_difference(self.collection))[:5]
         text = (
-            f"gate: one job collected {len(self.collection)} tests and another {len(ids)}, so they cannot be divided; "
+            f"gate: one job collected {len(self.collection)} tests and another {len(ids)} that do not match them; "
             f"run with --jobs 1. They differ in {', '.join(odd)}"
         )
         self._pieces.clear()
@@ -182,11 +186,15 @@ def _group_in(node_id: str) -> str | None:
 
 def _places(wanted: list[str], own: list[str]) -> list[int] | None:
     """Where a worker has each test. Ids that are its own alone, as with the time for a parameter, pair up in order."""
-    if len(wanted) != len(own):
+    if sorted(map(function_of, wanted)) != sorted(map(function_of, own)):
         return None
     places: dict[str, collections.deque[int]] = {}
     for place, test in enumerate(own):
         places.setdefault(test, collections.deque()).append(place)
     found = [places[test].popleft() if places.get(test) else None for test in wanted]
-    spare = iter(sorted(place for left in places.values() for place in left))
-    return [next(spare) if place is None else place for place in found]
+    spare: dict[str, collections.deque[int]] = collections.defaultdict(collections.deque)
+    for place in sorted(place for left in places.values() for place in left):
+        spare[function_of(own[place])].append(place)
+    return [
+        spare[function_of(test)].popleft() if place is None else place for test, place in zip(wanted, found)
+    ]

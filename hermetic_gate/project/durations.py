@@ -14,7 +14,7 @@ _MOST_KEPT = 20_000
 def load_durations(root: Path) -> dict[str, float]:
     try:
         return {str(test): float(seconds) for test, seconds in json.loads(_file(root).read_bytes()).items()}
-    except (OSError, ValueError, TypeError, AttributeError):
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
         return {}
 
 

@@ -136,7 +136,9 @@ def test_one_job_with_its_reason(project, suite, words, reason):
 
 def test_gate_supplies_xdist_where_the_project_has_none(project, suite):
     suite(a=MEETS, b=MEETS + "; pytest.raises(ImportError, __import__, 'click')")
-    env = make_environment(project, project.root / ".venv", "pytest")
+    env = make_environment(
+        project, project.root / ".venv", "pytest", "pytest-rerunfailures"
+    )  # looks for xdist
     run = project.gate(*JOBS, "--", "pytest", env=env)
     assert (run.status, len(run.outcomes)) == (0, 2)
 

@@ -5,7 +5,7 @@ import heapq
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hermetic_gate.plugin.schedule import Piece, choose, cut
+from hermetic_gate.plugin.schedule import Piece, choose, cut, unmatched_functions
 
 TESTS = st.lists(
     st.tuples(st.sampled_from("abcd"), st.floats(0.001, 30), st.sampled_from([None, None, "db", "gpu"])),
@@ -30,6 +30,23 @@ def test_quick_neighbours_go_together_and_a_long_test_goes_alone():
     ids = [f"a.py::test_{number}" for number in range(5)]
     pieces = cut(ids, [0.01, 0.01, 20, 0.01, 0.01], [None] * 5, False, 2)
     assert [piece.tests for piece in pieces] == [[0, 1], [2], [3, 4]]
+
+
+def test_cases_that_workers_may_number_differently_stay_together():
+    ids = [
+        "a::f[case0]",
+        "a::f[case1]",
+        "a::g[0]",
+        "a::g[10]",
+        "a::h[x]",
+        "a::h[17]",
+        "a::i[1-row0]",
+        "a::i[1-row1]",
+    ]
+    whole = unmatched_functions([ids, [each.replace("17", "18") for each in ids]])
+    assert whole == {"a::f", "a::h", "a::i"}
+    pieces = cut(ids, [1] * 8, [None] * 8, False, 2, whole)
+    assert [piece.tests for piece in pieces] == [[0, 1], [2], [3], [4, 5], [6, 7]]
 
 
 def test_a_busy_worker_leaves_long_work_to_one_that_is_free_sooner():

@@ -76,7 +76,8 @@ class Jobs:
             self.keep_together("gate divides only pytest's tests, and the command ran none")
         failed = (
             test
-            for session in self._divided
+            for session, ids in self._divided.items()
+            if len(ids) > 1
             for test, attempt in ledger.sessions[session].attempts_in(ledger.round)
             if attempt.outcome in FAILING and "::" in test and not self._tap.selection.is_quarantined(test)
         )
