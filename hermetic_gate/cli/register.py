@@ -94,6 +94,8 @@ def list_(
     """
     today, is_wanted = datetime.date.today(), _filter(**filters)
     everything = sorted(load_register(register_here()), key=lambda entry: entry.key)
+    if not everything and not as_json:
+        say("gate: the register has no entries")
     causes = sorted({entry.cause for entry in everything})
     if causes and (cause := filters["cause"]) and cause.lower() not in causes:
         say(plain(f"gate: no entry has the cause {cause}; they have {', '.join(causes)}"))

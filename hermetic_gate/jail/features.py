@@ -38,7 +38,7 @@ def try_features(project: Project, settings: Settings) -> dict[str, str]:
         grants = _try_grants(prepare(project, settings, os.environ, scratch))
     removal = f"caches and large ignored folders are overlays, and {CANNOT_REMOVE}"
     return {
-        "removing folders in overlays": "" if "removal" in working else removal,
+        "removing folders in caches": "" if "removal" in working else removal,
         "ping": "" if "ping" in working else _NO_PING,
         "grants": grants,
     }

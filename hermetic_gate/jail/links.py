@@ -29,10 +29,10 @@ def families() -> list[int]:
 
 
 def connect(jail: Routing, border: Routing, border_namespace: int) -> None:
-    with step("bring up the loopback interface", "dead-end interface"):
+    with step("bring up the loopback interface", "a network that leads nowhere"):
         for side in (jail, border):
             side.link(index=_LOOPBACK, flags=_IFF_UP, change=_IFF_UP)
-    with step("create a veth link", "dead-end interface"):
+    with step("create a veth link", "a network that leads nowhere"):
         common = {"IFLA_ADDRESS": _HARDWARE_ADDRESS}
         peer = nested(index=_BORDER_END, IFLA_IFNAME=BORDER_LINK, IFLA_NET_NS_FD=border_namespace, **common)
         veth = nested(IFLA_INFO_KIND="veth", IFLA_INFO_DATA=nested(VETH_INFO_PEER=peer))
@@ -41,7 +41,7 @@ def connect(jail: Routing, border: Routing, border_namespace: int) -> None:
             side.link(index=index, flags=_IFF_UP | _IFF_NOARP, change=_IFF_UP | _IFF_NOARP)
         border.settle(_BORDER_END)
         jail.settle(_JAIL_END)
-    with step("set addresses and routes", "dead-end interface"):
+    with step("set addresses and routes", "a network that leads nowhere"):
         for family in families():
             _route(jail, border, family)
 
@@ -52,7 +52,7 @@ def divert(border: Routing, ports: Sequence[int]) -> list[int]:
     Returns the families for which that is so. Some kernels have policy routing for IPv4 alone.
     """
     diverted = []
-    with step(ROUTE_GRANTS, "dead-end interface"):
+    with step(ROUTE_GRANTS, "a network that leads nowhere"):
         for family in families() if ports else ():
             try:
                 _divert(border, family, ports)

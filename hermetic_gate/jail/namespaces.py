@@ -106,7 +106,7 @@ def _wire(plan: Plan, channel: Channel, border: Routing, border_namespace: int, 
         links.connect(jail, border, border_namespace)
         relayed_families = links.divert(border, plan.openings.ports)
     _allow_ping()
-    with step("open the sockets that watch the border", "watch on the border"):
+    with step("open the sockets that watch the network", "seeing what tries to leave the jail"):
         if host.read(_LOWEST_USER_PORT) != lowest_port:
             with open(_LOWEST_USER_PORT, "w") as setting:
                 setting.write(lowest_port)

@@ -12,8 +12,8 @@ Capability = Literal[
     "IPC namespace",
     "UTS namespace",
     "PID namespace",
-    "dead-end interface",
-    "watch on the border",
+    "a network that leads nowhere",
+    "seeing what tries to leave the jail",
     "mount namespace",
     "read-only host, private folders and /proc",
 ]

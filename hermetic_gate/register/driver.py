@@ -31,7 +31,7 @@ def install_driver(project: Project, register: RegisterFile) -> str | None:
             _config(common, "--replace-all", f"merge.{_NAME}.driver", _command())
         if line not in (lines := _attributes(common)):
             _write_attributes(common, [*lines, line])
-            return f"Git now merges {register.path.name} by entries in this clone (.git/config, .git/info/attributes)"
+            return f"Git now merges {register.path.name} entry by entry (set in .git/config, .git/info/attributes)"
     return None
 
 

@@ -226,7 +226,7 @@ def _notes(result: Result, accept_line: str | None) -> list[Item]:
             texts.append(
                 f"this run is no proof for a push: {because}"
                 if because
-                else "this run proves its tree for a push"
+                else "this run is a proof: pushing this commit needs no new run"
             )
     if ledger.dropped_packets:
         texts.append(

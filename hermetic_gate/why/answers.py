@@ -240,7 +240,9 @@ def _supplying(condition: Condition) -> tuple[str, str]:
     if kind == "git-config":
         return f"git-config = {{ {_quoted(name)} = {_quoted(condition.value.partition('=')[2])} }}", ""
     if kind == "file" and name.startswith("~/"):
-        other_way = "" if "/" in name[2:] else ", or with `expose` if it is sought above the checkout"
+        other_way = (
+            "" if "/" in name[2:] else ", or with `expose` if the code looks for it in a parent folder"
+        )
         return f"home-files = [{_quoted(name[2:])}]", other_way
     return as_it_is, ""
 

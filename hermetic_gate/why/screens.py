@@ -30,7 +30,7 @@ def of_a_test(answer: Answer, is_brief: bool = False) -> str:
         if answer.ruled_out:
             lines.append(f"  Ruled out: {', '.join(answer.ruled_out)}")
         if answer.not_tried:
-            lines.append(f"  Not tried: {_some(answer.not_tried, 16)}")
+            lines.append(f"  Not ruled out: {_some(answer.not_tried, 16)}")
         lines.append(f"  {counted(answer.trials, 'trial')}, {answer.seconds:.0f} s")
     return "\n".join(plain(line, _LONGEST_LINE) for line in lines)
 
@@ -67,7 +67,7 @@ def _of_a_cause(test: str, findings: Sequence[Finding]) -> Iterator[str]:
 def evidence_of(control: Control | None) -> str:
     if control is None:
         return "not verified: no trial opens the network"
-    counts = f"like that {control.failing} failed · otherwise {control.passing}"
+    counts = f"trials under that condition: {control.failing} failed · otherwise: {control.passing}"
     return counts if control.is_clean else f"{counts} · p = {control.p_value:.1g} by Fisher's exact test"
 
 

@@ -187,7 +187,7 @@ class Adoption:
         lasting = platform_skips(result, gaps, self._project.root)
         groups = Counter((gap.cause, gap.reason.removesuffix(gap.remedy), gap in lasting) for gap in gaps)
         _show(
-            "These were not confirmed. An entry for another platform stays; the others lapse in 30 days.",
+            "These are unconfirmed. Accepting them lasts for 30 days, or for good if marked [platform].",
             [
                 f"{count:3} {cause}: {reason or 'no reason was given'}{' [platform]' if is_platform else ''}"
                 for (cause, reason, is_platform), count in groups.most_common()
@@ -252,7 +252,7 @@ class Adoption:
         is_guarded = installing.is_installed(self._project)
         blocks = "will block a push" if is_guarded else "would block a push, but the hook is not installed"
         if unsound:
-            _show(f"gate covers no failure or flake by itself. These {blocks}:", unsound)
+            _show(f"gate adopt does not excuse a test that fails or is flaky. These {blocks}:", unsound)
             self._advise_on(result, unsound)
         elif has_failed or is_open:
             say(f"\ngate: what is not covered above {blocks}")

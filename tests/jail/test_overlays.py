@@ -8,7 +8,7 @@ from harness import as_user
 from hermetic_gate.jail.view import Overlay, View
 from hermetic_gate.observers.hints.paths import overlay_hints, rename_hints
 
-REMOVAL = "removing folders in overlays"
+REMOVAL = "removing folders in caches"
 
 
 def commit_with_a_large_build(project):

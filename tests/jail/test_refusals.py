@@ -79,7 +79,7 @@ def test_doctor_is_content_where_a_jail_can_be_built(project):
     assert run.status == 0
     assert [word for word in ("user", "network", "pid", "mount") if word not in said] == []
     assert [
-        name for name in ("removing folders in overlays", "ping", "grants") if f"ok      {name}" not in said
+        name for name in ("removing folders in caches", "ping", "grants") if f"ok      {name}" not in said
     ] == []
 
 

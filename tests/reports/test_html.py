@@ -400,7 +400,9 @@ def test_the_answers_of_shake_link_to_their_trials(visit, tmp_path):
     )
     page = visit(file)
     assert sections_of(page) == ["verdict", "answers", "never-passed", "runs", "trials"]
-    assert f"It fails with {HOSTILE}\n\nlike that 5 of 5 failed" in page.inner_text("#answers")
+    assert f"It fails with {HOSTILE}\n\ntrials under that condition: 5 of 5 failed" in page.inner_text(
+        "#answers"
+    )
     assert commands_in(page, "main") == [
         "gate why t.py::a --budget 30m -- pytest",
         "gate run --condition umask=002",

@@ -39,7 +39,7 @@ function answerRow(answer) {
         "part",
         factList([
           ["Ruled out", answer.ruledOut],
-          ["Not tried", answer.notTried],
+          ["Not ruled out", answer.notTried],
         ]),
         stepList(answer.steps),
       ),
