@@ -10,6 +10,7 @@ from hermetic_gate.adapters.go import GoAdapter
 from hermetic_gate.adapters.junit import JunitAdapter
 from hermetic_gate.adapters.node import NodeAdapter
 from hermetic_gate.adapters.pytest.adapter import PytestAdapter
+from hermetic_gate.adapters.tox import ToxAdapter
 from hermetic_gate.adapters.unittest import UnittestAdapter
 from hermetic_gate.model.errors import UsageError, nearest
 
@@ -17,6 +18,7 @@ ADAPTERS: list[type[Adapter]] = [
     GoAdapter,
     PytestAdapter,
     UnittestAdapter,
+    ToxAdapter,
     BatsAdapter,
     CargoAdapter,
     CtestAdapter,

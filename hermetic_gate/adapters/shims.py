@@ -45,8 +45,12 @@ def put_on_path(plan: Plan, program: str, driver: str) -> list[Addition]:
     """Only if the program is there, so that a script which looks for it learns the truth."""
     if sys.platform != "linux" or not shutil.which(program, path=plan.environ.get("PATH", "")):
         return []
-    write_script(plan, f"{_SHIMS}/{program}", f'exec {shlex.join(stub_command(plan, driver))} "$@"')
-    return [Addition("PATH", str(plan.gate_folder / _SHIMS), ":")]
+    return [shim(plan, program, f'exec {shlex.join(stub_command(plan, driver))} "$@"')]
+
+
+def shim(plan: Plan, program: str, script: str) -> Addition:
+    write_script(plan, f"{_SHIMS}/{program}", script)
+    return Addition("PATH", str(plan.gate_folder / _SHIMS), ":")
 
 
 class Switchboard:

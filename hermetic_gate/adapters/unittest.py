@@ -18,7 +18,7 @@ from hermetic_gate.adapters.additions import Addition
 from hermetic_gate.adapters.base import Launch, Tap
 from hermetic_gate.adapters.nesting import is_part_of_a_test
 from hermetic_gate.adapters.python.adapter import PythonAdapter
-from hermetic_gate.adapters.python.files import PLUGIN, link_plugin
+from hermetic_gate.adapters.python.files import PLUGIN, site_hook
 from hermetic_gate.adapters.python.wire import Connection
 from hermetic_gate.adapters.python.workers import Worker
 from hermetic_gate.jail.view import File
@@ -28,7 +28,6 @@ from hermetic_gate.plugin import messages
 
 _NAME = "unittest"
 _AS_A_PROCESS = r"(\S*/)?(python|pypy)\S* (-[WX] \S+ |-(?![cm])\S+ )*-m ?unittest(?!.* (-h|--help)( |$))( |$)"
-_SITE = "site"  # in gate's folder
 
 
 class UnittestAdapter(PythonAdapter):
@@ -37,11 +36,8 @@ class UnittestAdapter(PythonAdapter):
 
     def prepare(self) -> Launch:
         plan, source = self.plan, PLUGIN / "unittests"
-        link_plugin(plan.scratch.gate)
-        (plan.scratch.gate / _SITE).mkdir()
-        (plan.scratch.gate / _SITE / "sitecustomize").symlink_to(source / "site_hook")
         additions = [
-            Addition("PYTHONPATH", str(plan.gate_folder / _SITE), os.pathsep),
+            site_hook(plan),
             Addition(plugin.UNITTEST_VARIABLE, str(plan.gate_folder), os.pathsep),
         ]
         mounts = list(self._carriers(source / "carrier.py")) if plan.isolation == "namespaces" else []

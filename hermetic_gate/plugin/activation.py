@@ -102,10 +102,7 @@ def _hide(config: pytest.Config, folder: str) -> None:
     path = os.path.join(folder, "path")
     carrier = sys.modules.pop(CARRIER, None)
     own = [(VARIABLE, folder, "\0"), ("PYTEST_PLUGINS", CARRIER, ","), ("PYTHONPATH", path, os.pathsep)]
-    overrides = os.environ.get("TOX_OVERRIDE", "").split(";")
-    remove_additions(
-        os.environ, [*own, *(("TOX_OVERRIDE", part, ";") for part in overrides if VARIABLE in part)]
-    )
+    remove_additions(os.environ, own)
     sys.path[:] = [entry for entry in sys.path if entry != path]
 
     def come_back() -> None:

@@ -33,7 +33,7 @@ class PytestAdapter(PythonAdapter):
     def prepare(self) -> Launch:
         plan = self.plan
         injection.install(plan.scratch.gate)
-        variables = injection.variables(plan.environ, plan.gate_folder, plan.own_variables)
+        variables = injection.variables(plan.environ, plan.gate_folder)
         if plan.isolation != "namespaces":
             return Launch(variables)
         if self.job.jobs > 1:

@@ -36,19 +36,14 @@ def carriers(stdlibs: Iterable[Path]) -> list[File]:
     return files
 
 
-def variables(environ: dict[str, str], folder: Path, also_through_tox: Iterable[str]) -> dict[str, str]:
+def variables(environ: dict[str, str], folder: Path) -> dict[str, str]:
     """The plugin takes all of these out again before the first test."""
 
     def joined(separator: str, *parts: str) -> str:
         return separator.join(dict.fromkeys(filter(None, separator.join(parts).split(separator))))
 
-    names = ",".join(
-        [plugin.VARIABLE, plugin.UNITTEST_VARIABLE, "PYTEST_PLUGINS", "PYTHONPATH", *also_through_tox]
-    )
-    overrides = [f"{section}.pass_env+={names}" for section in ("testenv", "env_run_base")]
     return {
         plugin.VARIABLE: str(folder),
         "PYTEST_PLUGINS": joined(",", environ.get("PYTEST_PLUGINS", ""), plugin.CARRIER),
         "PYTHONPATH": os.pathsep.join(filter(None, (str(folder / "path"), environ.get("PYTHONPATH")))),
-        "TOX_OVERRIDE": joined(";", environ.get("TOX_OVERRIDE", ""), *overrides),
     }

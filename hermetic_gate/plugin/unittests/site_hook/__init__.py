@@ -8,9 +8,11 @@ import sys
 
 
 class Finder:
-    """Runs the carrier after unittest's own code."""
+    """Runs the carrier after unittest's own code, and shows tox where gate's plugin for it is."""
 
     def find_spec(self, name, path=None, target=None):  # type: ignore[no-untyped-def]
+        if name == "tox" and {"GATE_PLUGIN", "GATE_UNITTEST"} & set(os.environ) and tox_site not in sys.path:
+            sys.path.append(tox_site)
         if name != "unittest":
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -40,6 +42,7 @@ class Finder:
 
 folder = os.path.dirname(os.path.dirname(__file__))
 carrier = os.path.join(os.path.dirname(folder), "plugin", "unittests", "carrier.py")
+tox_site = os.path.join(os.path.dirname(folder), "plugin", "tox_site")
 if __name__ == "sitecustomize":
     sys.path[:] = [each for each in sys.path if each != folder]
     if sys.hexversion >= 0x03090000:

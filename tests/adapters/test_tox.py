@@ -1,0 +1,81 @@
+"""Under tox, each environment has the variables that it has outside, and its tests report."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from harness import PYTHON, as_user
+from harness.manual import snippets
+from harness.tools import SYSTEM_PATH, need_installed
+
+pytestmark = as_user
+
+SUITE = """
+    import os, pytest
+
+    @pytest.mark.parametrize("env", [os.environ["TOX_ENV_NAME"]])
+    def test_it(env):
+        seen = {name: os.environ[name] for name in ("MINE", "OTHER", "PYTHONPATH") if name in os.environ}
+        assert seen == {"base": {"MINE": "1"}, "own": {"OTHER": "2", "PYTHONPATH": "src"}}[env]
+        assert (os.environ["TZ"], "GATE_PLUGIN" in os.environ) == ("UTC", False)
+"""
+INI = f"""
+    [tox]
+    env_list = base, own
+    [testenv]
+    skip_install = true
+    allowlist_externals = *
+    passenv = MINE
+    commands = {PYTHON} -m pytest
+    [testenv:own]
+    pass_env = OTHER
+    set_env = PYTHONPATH = src
+"""
+TOML = f"""
+    [tool.tox]
+    env_list = ["base", "own"]
+    [tool.tox.env_run_base]
+    skip_install = true
+    allowlist_externals = ["*"]
+    pass_env = ["MINE"]
+    commands = [["{PYTHON}", "-m", "pytest"]]
+    [tool.tox.env.own]
+    pass_env = ["OTHER"]
+    set_env = {{ PYTHONPATH = "src" }}
+"""
+OUTCOMES = {"test_it.py::test_it[base]": "passed", "test_it.py::test_it[own]": "passed"}
+
+
+def use_tox(project, version, name="tox.ini"):
+    folder = PYTHON.parent if version == "newest" else Path(sys.prefix, "old-tox", version, "bin")
+    project.env["PATH"] = f"{need_installed(folder / 'tox').parent}:{PYTHON.parent}:{SYSTEM_PATH}"
+    project.env |= {"MINE": "1", "OTHER": "2", "VIRTUALENV_NO_SEED": "1"}
+    project.write("test_it.py", SUITE)
+    project.write(name, INI if name == "tox.ini" else TOML)
+
+
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [
+        ("4.11.0", "tox.ini"),
+        ("4.23.2", "tox.ini"),
+        ("4.23.2", "pyproject.toml"),
+        ("newest", "pyproject.toml"),
+    ],
+)
+def test_the_lines_in_the_docs(project, version, name):
+    use_tox(project, version, name)
+    prepare, command = (shlex.split(line, comments=True) for line in snippets("tox")[0].splitlines())
+    project.check(*prepare)
+    run = project.gate(*command[1:])
+    assert (run.status, run.outcomes) == (0, OUTCOMES)
+
+
+@pytest.mark.parametrize("line", ["python -m tox -e base", "tox -e base"], ids=["module", "pipx"])
+def test_other_ways_to_start_it(project, line):
+    use_tox(project, "newest")
+    script = f"#!{PYTHON} -E\nfrom tox.run import run\nrun()"  # as pipx has it, which ignores PYTHONPATH
+    folder = project.write(project.outside / "bin/tox", script, executable=True).parent
+    run = project.shell(line, env={"PATH": f"{folder}:{project.env['PATH']}"})
+    assert (run.status, run.outcomes) == (0, {"test_it.py::test_it[base]": "passed"})
