@@ -95,9 +95,9 @@ def _of_each_language(root: Path) -> Iterator[Guess]:
         install = "npm ci" if _has(place, "package-lock.json") else f"{tool} install"
         yield Guess([tool, "test"], [_within(folder, install)])
     if _has(root, "pom.xml"):
-        yield Guess(
-            ["mvn", "--offline", "test"], ["mvn dependency:go-offline"], "**/surefire-reports/TEST-*.xml"
-        )
+        # Surefire fetches its provider only once it has found a class of tests. This finds all, and no method.
+        fetch = "mvn test '-Dtest=*#noSuchTest' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
+        yield Guess(["mvn", "--offline", "test"], [fetch], "**/surefire-reports/TEST-*.xml")
 
 
 def _folders_with(root: Path, sign: str) -> list[str]:

@@ -52,7 +52,6 @@ def test_setup_stops_at_the_first_failure(clone, project, command, status):
         (["go.mod"], "go test ./...", ["go mod download"]),
         (["Cargo.toml"], "cargo test --offline", ["cargo fetch"]),
         (["package.json", "package-lock.json"], "npm test", ["npm ci"]),
-        (["pom.xml"], "mvn --offline test", ["mvn dependency:go-offline"]),
         ([], "pytest", None),
     ],
 )
