@@ -1,4 +1,6 @@
 # Copy this to .github/workflows/gate.yml. It runs the `setup` and `command` settings of the project.
+# gate is in no package index: set the repository variable GATE_SOURCE to where pip finds your copy,
+# such as ./tools/gate, or git+https://HOST/PATH@COMMIT.
 name: gate
 
 on:
@@ -8,6 +10,9 @@ on:
 
 permissions:
   contents: read
+
+env:
+  GATE_SOURCE: ${{ vars.GATE_SOURCE }}
 
 jobs:
   test:
@@ -19,20 +24,20 @@ jobs:
     env:
       SHARD: ${{ matrix.shard }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Allow user namespaces, which Ubuntu 24.04 restricts
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: python -m pip install hermetic-gate # or the path or address of your copy
+      - run: python -m pip install "${GATE_SOURCE:?set this repository variable}"
       - run: gate setup
       - run: gate run --shard "$SHARD/3" --results "$RUNNER_TEMP/shards/shard-$SHARD"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard }}
-          path: ${{ runner.temp }}/shards/shard-${{ matrix.shard }}
+          path: ${{ runner.temp }}/shards
 
   # Make this job the required check: a shard that never reported leaves it unconfirmed.
   merge:
@@ -40,17 +45,18 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      - run: python -m pip install hermetic-gate
-      - uses: actions/download-artifact@v4
+      - run: python -m pip install "${GATE_SOURCE:?set this repository variable}"
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
+          merge-multiple: true # each holds its own folder, so one artifact unpacks as several do
           path: ${{ runner.temp }}/shards
       - run: gate merge "$RUNNER_TEMP"/shards/shard-* --results "$RUNNER_TEMP/merged"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: gate-results

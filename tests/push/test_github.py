@@ -38,20 +38,44 @@ def test_the_example_workflow_passes_actionlint():
 
 
 @as_user
+@pytest.mark.parametrize("isolation", ["namespaces", "tracer"])
+def test_a_test_reporter_may_append_to_the_step_summary(project, isolation):
+    summary = project.write(project.outside / "summary.md")
+    env = {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": summary}
+    project.shell('echo mine >>"$GITHUB_STEP_SUMMARY"', "--isolation", isolation, env=env)
+    assert summary.read_text().startswith("mine\n## gate: ")
+
+
+@as_user
 def test_the_gate_steps_of_the_example_workflow_make_a_passed_run(clone, project):
     tests = "import pytest\n@pytest.mark.parametrize('n', range(9))\ndef test_each(n): assert n < 9"
     settings = 'command = ["pytest"]\nsetup = ["true"]'
     clone.commit({"gate.toml": settings, "test_it.py": tests, ".gitignore": "__pycache__"})
     jobs = yaml.safe_load(WORKFLOW.read_text())["jobs"]
-    env = {"RUNNER_TEMP": project.outside}
+    artifacts = {}
 
-    def play(job, **more):
+    def play(job, machine, shard=""):
+        """Returns the last command's status. The artifact actions are stood in for, as their source has them."""
+        temp = project.outside / machine
         for step in jobs[job]["steps"]:
+            options = step.get("with", {})
+            path = options.get("path", "").replace("${{ runner.temp }}", str(temp))
+            path = path.replace("${{ matrix.shard }}", shard)
             if step.get("run", "").startswith("gate "):
-                clone.sh(step["run"], env=env | more)
+                done = project.run("sh", "-c", step["run"], env={"RUNNER_TEMP": temp, "SHARD": shard})
+            elif "upload-artifact" in step.get("uses", "") and shard:
+                clone.sh(f"find {path} -name '.*' -delete")
+                artifacts[f"shard-{shard}"] = path
+            elif "download-artifact" in step.get("uses", ""):
+                is_flat = options.get("merge-multiple") or len(artifacts) == 1
+                for name, source in artifacts.items():
+                    target = path if is_flat else f"{path}/{name}"
+                    clone.sh(f"mkdir -p {target}; cp -R {source}/. {target}")
+        return done.status
 
-    for shard in jobs["test"]["strategy"]["matrix"]["shard"]:
-        play("test", SHARD=shard)
-    play("merge")
-    clone.sh(f"gate attest ci {project.outside}/merged")
+    first, *others = map(str, jobs["test"]["strategy"]["matrix"]["shard"])
+    assert (play("test", first, first), play("merge", "early")) == (0, 3)
+    assert [play("test", shard, shard) for shard in others] == [0, 0]
+    assert play("merge", "last") == 0
+    clone.sh(f"gate attest ci {project.outside}/last/merged")
     assert clone.stages()["ci"]["status"] == "passed"
