@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import glob
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -72,6 +73,8 @@ def prepare(
 ) -> Plan:
     """Plan a jail, and fill its scratch folder. The `mounts` are laid over its files."""
     jailed = settings.isolation == "namespaces"
+    if os.path.isfile(summary := caller.get("GITHUB_STEP_SUMMARY", "")):  # which test reporters append to
+        settings = settings._replace(writable=(*settings.writable, os.path.abspath(summary)))
     real_homes = host.real_homes()
     home, gate_folder = (filesystem.HOME, filesystem.GATE_FOLDER) if jailed else (scratch.home, scratch.gate)
 
@@ -141,10 +144,23 @@ def prepare(
 
             plan = conditions.under_conditions(plan, settings.conditions, project, caller, scratch_home)
             git_keys = conditions.git_keys_under(settings.conditions, git_keys)
+        if checkout and checkout.filters:
+            shown = project.tree if jailed else checkout.folder
+            git_keys |= _filters_for(shown, checkout, scratch, gate_folder, home)
         scratch_home.configure_git(project.tree, git_keys)
     return (
         plan._replace(when_built=functools.partial(checkout.when_shown, project.tree)) if checkout else plan
     )
+
+
+def _filters_for(
+    tree: Path, checkout: Checkout, scratch: Scratch, gate_folder: Path, home: Path
+) -> dict[str, list[str]]:
+    """Without them Git takes the filtered files for changed. Repositories that tests make elsewhere do not get them."""
+    keys = {key: [value] for key, value in checkout.filters}
+    keys["lfs.storage"] = [str(home / ".cache/git-lfs")]  # LFS writes there even to compare a file
+    (scratch.gate / "git-filters").write_bytes(spell_git_keys(keys))
+    return {f"includeIf.gitdir:{glob.escape(str(tree))}/.path": [str(gate_folder / "git-filters")]}
 
 
 @contextlib.contextmanager

@@ -75,6 +75,9 @@ class Checkout(NamedTuple):
     other_trees: Sequence[Path] = ()  # what is installed from these is taken from the commit instead
     # Called in the jail, once it is built, with the path at which the commit is.
     when_shown: Callable[[Path], None] = lambda _: None
+    filters: Sequence[
+        tuple[str, str]
+    ] = ()  # Git's keys for the filters that wrote its files, with their values
 
 
 class View:

@@ -18,6 +18,7 @@ from hermetic_gate.model.errors import Refusal
 from hermetic_gate.model.settings import Settings
 from hermetic_gate.project.git import GitFailed, git
 from hermetic_gate.project.layout import Project, common_git_dir, other_work_trees
+from hermetic_gate.push import filters
 from hermetic_gate.push.carrying import Carrier
 from hermetic_gate.push.ignored import Listing, ignored_in
 from hermetic_gate.push.repository import Commit, need_git
@@ -75,6 +76,7 @@ class Copy:
         self._stack = stack
         self._mounts: list[Mount] = [Bind(project.tree, writable=True, source=self.folder)]
         self._repositories: list[_Repository] = []
+        self._filters: list[tuple[str, str]] = []
         with self._refusing():
             self._write("", common, commit.id)
             self._ignored = [
@@ -119,13 +121,24 @@ class Copy:
             ignored = [path for path in self._ignored if tree / path not in others]
             if settings.isolation == "namespaces":
                 self._mounts += carrier.with_mounts(ignored)
+                for repository in self._repositories:
+                    filters.link_keys(
+                        self.folder / repository.prefix / ".git", repository.common, repository.inside
+                    )
             else:
                 carrier.without_mounts(ignored)
                 others.append(tree)
             self.carried += carrier.carried
             for repository in self._repositories:
                 self._keep_ignored(repository)
-        return Checkout(self.folder, self._commit.id, self._commit.tree, self._mounts, other_trees=others)
+        return Checkout(
+            self.folder,
+            self._commit.id,
+            self._commit.tree,
+            self._mounts,
+            other_trees=others,
+            filters=self._filters,
+        )
 
     @contextlib.contextmanager
     def _refusing(self) -> Iterator[None]:
@@ -140,11 +153,24 @@ class Copy:
         real, copy = self._project.tree / prefix, self.folder / prefix
         git_dir = copy / ".git"
         git_dir.mkdir(parents=True)
-        (git_dir / "HEAD").write_text(f"{commit}\n")
         (git_dir / "commondir").write_bytes(os.fsencode(f"{common}\n"))
         here = {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(copy)}
         options = [word for setting in (*_WHOLE_AND_QUIET, "checkout.workers=0") for word in ("-c", setting)]
-        git(copy, *options, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, env=here)
+        if (common / "reftable").is_dir():  # HEAD is in a table, and its file only marks a Git directory
+            (git_dir / "HEAD").write_text("ref: refs/heads/.invalid\n")
+            (git_dir / "reftable").mkdir()
+            git(copy, *options, "update-ref", "--no-deref", "HEAD", commit, env=here)
+        else:
+            (git_dir / "HEAD").write_text(f"{commit}\n")
+        filters.link_keys(git_dir, common, common)
+        try:
+            git(copy, *options, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit, env=here)
+        except GitFailed as failure:
+            if "filter" not in failure.errors:
+                raise
+            cause = f"{commit[:12]} cannot be written out, because a filter of Git's failed: {failure.errors}"
+            raise Refusal(cause, "A checkout of it needs that filter too; `gate doctor` checks it.") from None
+        self._filters += filters.settings_in_use(copy, here).items()
 
         inside = GATE_FOLDER / "git" / str(len(self._mounts))  # its own path may be under the copy
         self._repositories.append(_Repository(prefix, common, inside))

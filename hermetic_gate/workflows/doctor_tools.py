@@ -2,8 +2,9 @@
 
 import re
 
+from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.project.layout import Project, common_git_dir
-from hermetic_gate.push import installing
+from hermetic_gate.push import filters, installing
 from hermetic_gate.push.managers import text_of
 from hermetic_gate.workflows.doctor import Check
 
@@ -11,7 +12,17 @@ from hermetic_gate.workflows.doctor import Check
 def examine_tools(project: Project) -> list[Check]:
     if common_git_dir(project.tree) is None:
         return []
-    return [Check("pre-push hook", *_hook(project), needed=False)]
+    try:
+        return [Check("pre-push hook", *_hook(project), needed=False), *_filters(project)]
+    except (UsageError, Refusal) as error:  # Git is missing or refuses, or the hook is damaged
+        return [Check("pre-push hook", False, str(error), needed=False)]
+
+
+def _filters(project: Project) -> list[Check]:
+    names, settings = filters.filters_in(project.tree), filters.settings_in_use(project.tree)
+    problems = [problem for name in names if (problem := filters.problem_of(name, settings, project.tree))]
+    detail = "\n".join(problems) or ", ".join(names)
+    return [Check("Git filters", not problems, detail, needed=False)] if names else []
 
 
 def _hook(project: Project) -> tuple[bool, str]:
