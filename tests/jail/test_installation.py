@@ -47,6 +47,7 @@ def test_an_installed_gate_judges_a_project_in_another_environment(project, pack
     activated = make_environment(project, project.root / ".venv", "pytest")
     run = project.run(tool / "bin/gate", "run", "--", "pytest", env=activated)
     assert (run.status, run.outcomes) == (0, {"test_it.py::test_it": "passed"})
+    assert "ok      ping" in project.check(tool / "bin/gate", "doctor")  # which runs that Python in a jail
 
 
 @as_user
