@@ -39,7 +39,8 @@ def test_the_printed_profile_attaches_to_the_gate_command_and_to_no_other_script
     profile = lab.view(parse.removeprefix("sudo apparmor_parser --replace ")).read_text()
     load(profile.replace("abi <abi/4.0>,", "").replace("userns,", ""))  # which AppArmor 3 does not know
 
-    assert re.fullmatch(r"gate-\w+ \(unconfined\)\n", project.check(link, "run", "--", "cat", LABEL))
+    run = project.run(link, "run", "--isolation=none", "--", "cat", LABEL)  # the imitation has masked /proc
+    assert re.fullmatch(r"gate-\w+ \(unconfined\)\n", run.stdout)
     assert project.check(other).strip() == "unconfined"
 
 
