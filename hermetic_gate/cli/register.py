@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from hermetic_gate.model import selectors
 from hermetic_gate.model.errors import EXIT_UNCONFIRMED, UsageError
 from hermetic_gate.model.verdict import Result, judge
 from hermetic_gate.project.layout import find_project
-from hermetic_gate.project.runs import load_run
+from hermetic_gate.project.runs import recent_runs
 from hermetic_gate.register import accepting
 from hermetic_gate.register.checking import remarks
 from hermetic_gate.register.dates import read_deadline
@@ -296,7 +297,7 @@ def _accept_run(run: str, decision: Decision, chosen: Sequence[str], fits: Calla
 
 def _apply(decision: Decision, chosen: Sequence[str], is_wanted: Callable[[Entry], bool]) -> None:
     file = register_here()
-    latest = _latest(file.root, chosen)
+    latest = _latest(file.root, chosen, decision)
     _change(file, lambda entries: decide(entries, decision, _parsed(chosen), is_wanted, latest))
 
 
@@ -336,18 +337,20 @@ def _parsed(chosen: Sequence[str]) -> list[str]:
     return parsed
 
 
-def _latest(root: Path, chosen: Sequence[str]) -> Result | None:
-    """Where only guarantees are named, the latest run that lacked any."""
-    folders = [root / ".gate" / "latest"]
-    names_guarantees = all(each.startswith("guarantee:") for each in chosen)
-    if names_guarantees:
-        folders += sorted((root / ".gate" / "runs").glob("*"), reverse=True)
-    for folder in folders:
-        with contextlib.suppress(UsageError):
-            ledger = load_run(folder)
-            if ledger.missing_guarantees or not names_guarantees:
-                return judge(ledger)
-    return None
+def _latest(root: Path, chosen: Sequence[str], decision: Decision) -> Result | None:
+    """For guarantees, the latest run that lacked any. For a quarantine, the latest that has the tests."""
+    results = map(judge, recent_runs(root))
+    if all(each.startswith("guarantee:") for each in chosen):
+        return next((result for result in results if result.ledger.missing_guarantees), None)
+    latest = next(results, None)
+    if latest is None or decision.disposition != QUARANTINED:
+        return latest
+
+    def has_them(result: Result) -> bool:
+        ids = [test.id for test in result.tests]
+        return all(selectors.picked(selector, ids) for selector in _parsed(chosen))
+
+    return next(filter(has_them, itertools.chain([latest], results)), latest)
 
 
 def _text(note: str) -> str:

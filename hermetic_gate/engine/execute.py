@@ -72,7 +72,9 @@ def _begin(job: Job, journal: Journal) -> None:
     )
     if checkout := job.checkout:
         merged_tree = checkout.merge_of[1] if checkout.merge_of else None
-        journal.add(events.TreeRead(checkout.commit, False, checkout.tree, False, merged_tree))
+        journal.add(
+            events.TreeRead(checkout.commit, False, checkout.tree, False, merged_tree, is_a_copy=True)
+        )
         if settings.isolation != "namespaces":
             reason = "the commit ran from a copy at another path, so an editable install may have used the work tree"
             _lack(job, journal, "commit", reason)

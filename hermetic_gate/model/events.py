@@ -36,6 +36,7 @@ class TreeRead(NamedTuple):
     code_dirty: bool | None = None  # in more than the register
     merged_tree: str | None = None  # under --onto, the tree of the commit that was merged
     is_patched: bool = False  # by `gate mutate`, in the jail only
+    is_a_copy: bool = False  # of the commit, which ran in place of the work tree
 
 
 class TreeChanged(NamedTuple):

@@ -201,7 +201,9 @@ class Ledger:
     def went_wrong(self) -> bool:
         """Whether the round was cut short, or a runner of it did not report that all was well."""
         latest = (each for each in self.sessions.values() if each.last_round == self.round)
-        has_trouble = any(each.ending is None or each.ending.status for each in latest)
+        has_trouble = any(
+            each.ending is None or each.ending.status or not all(each.attempts.values()) for each in latest
+        )
         return bool(has_trouble or self.interrupted or self.timed_out or self.problems)
 
     def had_casualty(self, round: int) -> bool:

@@ -3,7 +3,9 @@
 import contextlib
 import fcntl
 import os
+import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from hermetic_gate.model import events
@@ -137,7 +139,17 @@ def find_run(root: Path, name: str | None) -> Path:
     if matches:
         raise UsageError(f"{name!r} could be any of these runs: {', '.join(matches)}")
     hint = f"; the nearest id is {nearest(name, known)}" if known else ""
+    if known and re.fullmatch(r"\d{8}-\d{6}-\w+", name) and name < known[0]:
+        hint = "; it is older than the runs that are stored, and `keep-runs` says how many those are"
     raise UsageError(f"{name!r} is neither a run's id nor a folder that holds {EVENTS}{hint}")
+
+
+def recent_runs(root: Path) -> Iterator[Ledger]:
+    """Those that can be read, the latest first."""
+    folders = [root / ".gate/latest", *sorted((root / ".gate/runs").glob("*"), reverse=True)]
+    for folder in dict.fromkeys(each.resolve() for each in folders):
+        with contextlib.suppress(UsageError):
+            yield load_run(folder)
 
 
 def add_stored(ledger: Ledger, event: events.Event, at: float) -> None:

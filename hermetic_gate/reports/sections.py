@@ -1,7 +1,7 @@
 """What a summary has to say, in order, before it is laid out as text or Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hermetic_gate.model.covering import common
@@ -220,18 +220,19 @@ def _notes(result: Result, accept_line: str | None) -> list[Item]:
     suspects = result.failures or [test for test in result.tests if test.outcome == "flaky"]
     if suspects and can_ask_why(suspects[0].id, result):
         texts.append(f"to learn what a test depends on: {why_line(suspects[0].id)}")
-    if ledger.proof and result.verdict == "passed":
-        because = ledger.proof.withheld_because
-        if ledger.proof.reason != "other-command":
-            texts.append(
-                f"this run is no proof for a push: {because}"
-                if because
-                else "this run is a proof: pushing this commit needs no new run"
-            )
+    if ledger.proof and result.verdict == "passed" and not ledger.proof.withheld_because:
+        texts.append("this run is a proof: pushing this commit needs no new run")
     if ledger.dropped_packets:
         texts.append(
             f"{ledger.dropped_packets:,} packets were dropped unread: they were denied, but are not named"
         )
+    return [Item("note", text) for text in (*texts, *reservations(result))]
+
+
+def reservations(result: Result) -> Iterator[str]:
+    """Where the verdict says less than a reader would take it to."""
+    ledger, proof = result.ledger, result.ledger.proof
+    if result.verdict == "passed" and proof and proof.withheld_because and proof.reason != "other-command":
+        yield f"this run is no proof for a push: {proof.withheld_because}"
     if result.command_exit_code is not None and not ledger.sessions and not ledger.plugin_missed:
-        texts.append("the command gave no per-test results, so only its exit status counts")
-    return [Item("note", text) for text in texts]
+        yield "the command gave no per-test results, so only its exit status counts"

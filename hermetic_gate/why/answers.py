@@ -218,7 +218,7 @@ def _of_a_thing(found: Finding, switch: Switch) -> Finding:
     if condition.is_removal:
         clause = f"without {thing} {name}, which another machine may not have"
         mend = (
-            "set it in the test, or in the `env` table"
+            f'set it in the test, or in the settings: env.{name} = "…"'
             if found.kind == "env"
             else "commit it, or make it in the test"
         )

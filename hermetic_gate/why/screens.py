@@ -67,7 +67,7 @@ def _of_a_cause(test: str, findings: Sequence[Finding]) -> Iterator[str]:
 def evidence_of(control: Control | None) -> str:
     if control is None:
         return "not verified: no trial opens the network"
-    counts = f"trials under that condition: {control.failing} failed · otherwise: {control.passing}"
+    counts = f"trials of the failing setup: {control.failing} failed · of the other: {control.passing}"
     return counts if control.is_clean else f"{counts} · p = {control.p_value:.1g} by Fisher's exact test"
 
 

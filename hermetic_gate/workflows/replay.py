@@ -162,6 +162,9 @@ class Replay:
         if missing := set(self._then.run.settings.get("env", ())) - dict(self.settings.env).keys():
             yield f"the run's `env` table set {', '.join(sorted(missing))}, and the one here does not"
         then = self._then.ledger.tree
+        if then.is_a_copy and then.commit:
+            again = f"gate run --commit {then.commit[:12]}"
+            yield f"the run was of a fresh copy, and a replay uses the work tree; `{again}` makes another copy"
         now = StatusQuery(self._project.tree).answer() if self._project.git_paths else None
         if now and then.tree and now.tree != then.tree:
             was, here = (then.commit or "")[:12], (now.commit or "no commit")[:12]

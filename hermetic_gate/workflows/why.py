@@ -1,7 +1,7 @@
 """`gate why`: find what one test depends on."""
 
-import contextlib
 import datetime
+import itertools
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -43,10 +43,7 @@ class Terms(NamedTuple):
 
 def recent_runs(root: Path) -> Iterator[Result]:
     """The newest first."""
-    folders = [root / ".gate/latest", *sorted((root / ".gate/runs").glob("*"), reverse=True)]
-    for folder in list(dict.fromkeys(each.resolve() for each in folders))[:_RUNS_LOOKED_AT]:
-        with contextlib.suppress(UsageError):
-            yield judge(runs.load_run(folder))
+    return map(judge, itertools.islice(runs.recent_runs(root), _RUNS_LOOKED_AT))
 
 
 def failures_in(result: Result, selector: str) -> list[str]:

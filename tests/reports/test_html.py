@@ -254,7 +254,7 @@ def test_a_run_without_tests_says_so(show):
     page = show([])
     assert page.text_content("h1") == "passed"
     assert "timeline" not in sections_of(page)
-    assert "no per-test results" in page.inner_text("#tests")
+    assert "no result of any test" in page.inner_text("#tests")
 
 
 def test_the_address_holds_the_open_test_through_a_copy_a_reload_and_back(show, visit, tmp_path):
@@ -400,7 +400,7 @@ def test_the_answers_of_shake_link_to_their_trials(visit, tmp_path):
     )
     page = visit(file)
     assert sections_of(page) == ["verdict", "answers", "never-passed", "runs", "trials"]
-    assert f"It fails with {HOSTILE}\n\ntrials under that condition: 5 of 5 failed" in page.inner_text(
+    assert f"It fails with {HOSTILE}\n\ntrials of the failing setup: 5 of 5 failed" in page.inner_text(
         "#answers"
     )
     assert commands_in(page, "main") == [

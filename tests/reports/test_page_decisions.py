@@ -5,10 +5,12 @@ from harness.ledgers import a_round, entry, judged, ledger_of, pytest_session
 
 from hermetic_gate.model import events
 from hermetic_gate.model.conditions import Condition
+from hermetic_gate.model.errors import UsageError
 from hermetic_gate.model.ledger import Ledger
 from hermetic_gate.model.outcomes import Attempt, settle
 from hermetic_gate.model.verdict import judge
 from hermetic_gate.project.answers import write_page
+from hermetic_gate.project.runs import find_run
 from hermetic_gate.record.merging import merge
 from hermetic_gate.reports.page import framing, steps, texts
 from hermetic_gate.why.trial_log import trial_of
@@ -132,3 +134,35 @@ def test_the_page_of_an_answer_replaces_only_its_like(tmp_path):
     }
     (tmp_path / "events.jsonl").touch()
     assert write_page(tmp_path, "why", "third").name == "why.html"
+
+
+def test_a_pass_that_is_no_proof_says_why():
+    withheld = events.Proof("PYTEST_ADDOPTS has `-k x`", "steered")
+    result = judged(ledger_of(*a_round(1, *pytest_session(1, {"t::a": "passed"})), withheld))
+    assert list(framing.caveats(result)) == ["This run is no proof for a push: PYTEST_ADDOPTS has `-k x`."]
+
+
+def test_a_pass_with_no_result_of_a_test_says_so():
+    assert "only its exit status counts" in next(framing.caveats(judged(ledger_of(*a_round(1)))))
+
+
+def test_a_pass_that_rests_on_a_quarantine_says_so():
+    result = run_of({"t::a": "failed"}, [entry("t::a", "failed", "quarantined")])
+    assert (result.verdict, list(framing.labels(result))) == ("passed", ["quarantine"])
+    assert "1 failure of this run in quarantine" in next(framing.caveats(result))
+
+
+def test_the_gap_of_a_refused_run_is_offered_no_acceptance():
+    missing = events.Unconfirmed("tool:hg", "missing-prerequisite", "hg is not on PATH")
+    result = judged(ledger_of(missing, events.Refused("hg is not on PATH", "Provide it.", 125)))
+    gap = next(gap for gap in result.unconfirmed if gap.id == "tool:hg")
+    assert steps.state_of(gap, result).word == "cannot be accepted"
+    assert commands(steps.for_all_gaps(result)) == [""]
+
+
+def test_a_run_that_was_removed_is_not_taken_for_a_typo(tmp_path):
+    (tmp_path / ".gate/runs/20270108-120000-abcd").mkdir(parents=True)
+    with pytest.raises(UsageError, match="older than the runs that are stored"):
+        find_run(tmp_path, "20270107-120000-abcd")
+    with pytest.raises(UsageError, match="the nearest id is"):
+        find_run(tmp_path, "20270108-120000-abce")

@@ -260,3 +260,33 @@ def test_a_run_that_was_cut_short_has_its_true_ending_and_can_be_run_again(
     assert (labels(page), ending in page.inner_text("#verdict .cause")) == ([label], True)
     assert f"Exit status\n{status}" in page.inner_text("#verdict")
     assert [paste(project, line).status for line in commands_in(page, "#verdict")] == [0]
+
+
+def test_a_run_of_an_order_file_says_that_it_left_tests_out(project, visit):
+    project.write("order.txt", "test_it.py::test_a\n")
+    run = project.pytest("def test_a(): pass\ndef test_b(): assert 0", "--condition", "order=order.txt")
+    page = page_of(run, visit)
+    assert (run.status, labels(page)) == (0, ["some of the tests"])
+    assert "order.txt lists have run" in page.inner_text("#verdict")
+
+
+def test_a_session_that_a_test_ends_with_status_0_has_its_output(project, visit):
+    source = "import pytest\ndef test_a(): pytest.exit('no more ' + 'today', 0)\ndef test_b(): pass"
+    assert "no more today" in page_of(project.pytest(source), visit).inner_text("#output")
+
+
+def test_a_quarantine_can_be_pasted_after_a_run_of_other_tests(project, visit):
+    page = page_of(project.pytest("def test_a(): assert 0\ndef test_b(): pass"), visit)
+    open_test(page, "test_it.py::test_a")
+    assert project.gate("run", "--", "pytest", "-k", "test_b").status == 0
+    assert paste(project, commands_in(page, "dialog")[-1]).status == 0
+    assert project.gate("run", "--", "pytest").status == 0
+
+
+def test_the_step_for_a_commit_repeats_a_failure_that_the_work_tree_hides(project, visit):
+    project.write("test_it.py", "def test_a(): import helper")
+    project.make_repository()
+    project.write("helper.py", "")
+    run = project.gate("run", "--commit", "HEAD", "--", "pytest")
+    assert paste(project, commands_in(page_of(run, visit), "#verdict")[-1]).status == 1
+    assert "a replay uses the work tree" in project.gate("replay", run.result["id"]).stderr

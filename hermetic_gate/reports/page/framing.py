@@ -5,10 +5,13 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from hermetic_gate.model.conditions import is_order_file
+from hermetic_gate.model.gaps import QUARANTINED
 from hermetic_gate.model.settings import OPTIONS, Option, Settings, as_record
 from hermetic_gate.model.statuses import signal_name
 from hermetic_gate.model.values import counted
 from hermetic_gate.model.verdict import Result, why_cut_short
+from hermetic_gate.reports.sections import reservations
 
 _SHOWN_ELSEWHERE = ("command", "services", "conditions", "machine-class")
 _CHANGE_THE_VERDICT = ("strict", "unconfirmed", "isolation")
@@ -31,6 +34,10 @@ def labels(result: Result) -> Iterator[str]:
         yield f"seed {settings['seed']}"
     if shard := settings.get("shard"):
         yield f"shard {str(shard).replace('/', ' of ')}"
+    if _order_file(result):
+        yield "some of the tests"
+    if _quarantined(result):
+        yield "quarantine"
     if ledger.tree.is_patched:
         yield "mutant"
     yield from (words for key, words in chosen_settings(result) if key in _CHANGE_THE_VERDICT)
@@ -54,12 +61,17 @@ def caveats(result: Result) -> Iterator[str]:
         elsewhere = sum(session.elsewhere for session in ledger.sessions.values())
         rest = f" It left {counted(elsewhere, 'test')} to the others." if elsewhere else ""
         yield f"The verdict is of this shard alone.{rest} `gate merge` judges the whole."
+    if file := _order_file(result):
+        yield f"Only the tests that {file} lists have run."
+    if count := _quarantined(result):
+        yield f"The register has {counted(count, 'failure')} of this run in quarantine, and the verdict excuses that."
     if not settings.get("strict", True) and any(each.found.status == "violation" for each in result.findings):
         yield "With --no-strict a finding does not fail the run. Without it, this run would fail."
     if result.verdict == "unconfirmed" and result.exit_code == 0:
         yield "With --unconfirmed warn the exit status is 0 all the same."
     if ledger.tree.is_patched:
         yield "`gate mutate` had put a bug into the code, so the tests were meant to fail."
+    yield from (f"{text[0].upper()}{text[1:]}." for text in reservations(result))
 
 
 def facts(result: Result) -> list[tuple[str, str]]:
@@ -94,6 +106,15 @@ def chosen_settings(result: Result) -> Iterator[tuple[str, str]]:
         value = result.run.settings.get(option.key, defaults[option.key])
         if value != defaults[option.key] and option.key not in _SHOWN_ELSEWHERE:
             yield option.key, _spell(option, value)
+
+
+def _order_file(result: Result) -> str:
+    order = str(result.run.conditions.get("order", ""))
+    return order if is_order_file(order) else ""
+
+
+def _quarantined(result: Result) -> int:
+    return sum(gap.cause == QUARANTINED for gap in result.unconfirmed)
 
 
 def _spell(option: Option, value: Any) -> str:

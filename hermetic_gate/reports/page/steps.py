@@ -49,7 +49,7 @@ def for_any_reader(steps: Iterable[Step], result: Result) -> list[Step]:
 
 def state_of(gap: Gap, result: Result) -> State:
     disposed = disposed_of(gap, result.ledger)
-    if not can_accept(gap) and gap.cause != QUARANTINED:
+    if result.ledger.refused or (not can_accept(gap) and gap.cause != QUARANTINED):
         return State("unconfirmed", "cannot be accepted")
     if disposed is None:
         # gate 0.1 did not note the entries that a run wrote.
@@ -93,7 +93,9 @@ def for_a_failure(test: Test, result: Result) -> Iterator[Step]:
 
 
 def for_a_gap(gap: Gap, result: Result) -> Iterator[Step]:
-    if had_lapsed(gap, result):
+    if result.ledger.refused:
+        yield Step("Mend what the verdict names, and run the command again.")
+    elif had_lapsed(gap, result):
         yield Step("Mend it, or renew the entries that have lapsed", _RENEW)
     elif gap.accepted:
         return
@@ -144,7 +146,13 @@ def _why(test_id: str, result: Result) -> Iterator[Step]:
 
 
 def _replay(result: Result, label: str = "Run it all again, under the same conditions") -> Iterator[Step]:
+    tree = result.ledger.tree
     if any(MASK in word for word in result.run.command):
         yield Step("Run the command again. It holds a credential, so it is not stored whole.")
-    elif not result.ledger.tree.is_patched:
+    elif tree.is_patched:
+        return
+    elif tree.is_a_copy and tree.commit and not result.ledger.injections.schedule:
+        words = ["gate", "run", "--commit", tree.commit[:12], "--", *result.run.command]
+        yield Step("Test that commit again, without what your work tree adds", shlex.join(words))
+    else:
         yield Step(label, f"gate replay {shlex.quote(_name(result))}")

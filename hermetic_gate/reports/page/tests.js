@@ -78,7 +78,7 @@ function showTests() {
   const sorted = new Map();
   let words = [];
   const pager = new Pager(50, (test) => testRow(test, foundIn(test, words)), "page");
-  const none = make("p", "empty", run.tests.length ? "No test matches." : "The command gave no per-test results.");
+  const none = make("p", "empty", run.tests.length ? "No test matches." : "This run has no result of any test.");
   showSection("tests", "", pager.element, none);
   offerSearch();
   offerChoices();
