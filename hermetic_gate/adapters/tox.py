@@ -17,6 +17,7 @@ from hermetic_gate.adapters.additions import Addition
 from hermetic_gate.adapters.base import Adapter, Launch
 from hermetic_gate.adapters.python.files import site_hook
 from hermetic_gate.adapters.shims import shim
+from hermetic_gate.model import events
 
 _STARTER = "plugin/tox_site/hermetic_gate_tox.py"  # in gate's folder
 
@@ -38,6 +39,11 @@ class ToxAdapter(Adapter):
         }
         (plan.scratch.gate / "tox.json").write_text(json.dumps(orders))
         return Launch(additions=[site, *self._shim()])
+
+    def finish(self, is_cut_short: bool) -> None:
+        with contextlib.suppress(FileNotFoundError), open(self.plan.scratch.gate / "tox-skips", "rb") as file:
+            for name, reason in map(json.loads, file):
+                self.tap.record(events.Unconfirmed(f"tox:{name}", "skipped", reason))
 
     def _added_to_python_path(self) -> list[str]:
         """The user's own folders are for the project to pass."""

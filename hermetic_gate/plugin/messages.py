@@ -198,6 +198,7 @@ class Decided(NamedTuple):
 class Provenance(NamedTuple):
     narrowed_by: list[str]
     foreign_modules: dict[str, str]
+    selectors: list[str] = []  # the values of the arguments that select tests
 
 
 class TestsEnded(NamedTuple):

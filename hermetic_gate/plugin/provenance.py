@@ -21,6 +21,7 @@ from typing import Any
 import pytest
 
 from . import messages
+from .choosing import choosing_variables, gives_a_selector
 from .link import Link
 
 _REMEMBERING = {"_pytest.cacheprovider": "--lf", "_pytest.stepwise": "--sw"}
@@ -43,7 +44,6 @@ _SELECTING_DEFAULTS = {
 }
 _TESTMON_ON = ("testmon", "testmon_nocollect", "testmon_forceselect")
 _TESTMON_OFF = ("testmon_noselect", "no-testmon")
-_NO_CHOICE = ("PWD", "OLDPWD", "HOME", "USER", "LOGNAME", "SHLVL", "_", "PYTHONPATH", "PYTEST_ADDOPTS")
 _INSTALLED = ("/site-packages/", "/dist-packages/")
 
 
@@ -55,6 +55,7 @@ class Provenance:
         self._tree = next((each for each in (root, *root.parents) if os.path.lexists(each / ".git")), root)
         self._environ = dict(os.environ)  # before a conftest changes it
         self._narrowed_by: dict[str, None] = {}
+        self._selectors: set[str] = set()
         self._foreign: dict[str, str] = {}
         self._looked_at: set[str] = set()
         self._unexplained = 0  # tests that were collected, and that no argument left out
@@ -91,16 +92,14 @@ class Provenance:
         narrowed_by, foreign = list(self._narrowed_by), dict(self._foreign)
         if self._told != (narrowed_by, foreign):
             self._told = (narrowed_by, foreign)
-            self._link.tell(messages.Provenance(narrowed_by, foreign))
+            self._link.tell(messages.Provenance(narrowed_by, foreign, sorted(self._selectors)))
 
     def _read_configuration(self, config: pytest.Config) -> None:
-        selectors = _selectors(config)
-        for name, value in self._environ.items():
-            if selectors and name not in _NO_CHOICE and _gives_a_selector(value, selectors):
-                self._narrowed_by[f"variable:{name}"] = None
+        selectors = self._selectors = _selectors(config)
+        self._narrowed_by |= dict.fromkeys(choosing_variables(self._environ, selectors))
         if config.inipath and config.inipath.parent in self._tree.parents:
             is_set = any(config.getini(name) != default for name, default in _SELECTING_DEFAULTS.items())
-            if is_set or _gives_a_selector(shlex.join(config.getini("addopts")), selectors):
+            if is_set or gives_a_selector(shlex.join(config.getini("addopts")), selectors):
                 self._narrowed_by[f"file:{config.inipath}"] = None
         options = vars(config.option)
         testmon_selects = any(options.get(name) for name in _TESTMON_ON)
@@ -168,18 +167,6 @@ def _selectors(config: pytest.Config) -> set[str]:
             if inner.strip("./"):
                 selectors.update([value, value.rstrip("/"), *inner.replace("::", "/").split("/")])
     return selectors - {"", ".", ".."}
-
-
-def _gives_a_selector(value: str, selectors: set[str]) -> bool:
-    try:
-        words = shlex.split(value) if " " in value else [value]
-    except ValueError:
-        words = value.split()
-    for word in (value, *words):
-        joined = word.partition("=")[2] if word.startswith("--") else word[2:]  # --deselect=x, -kx
-        if word in selectors or (word.startswith("-") and joined in selectors):
-            return True
-    return False
 
 
 def _remembers(cache: Path) -> bool:

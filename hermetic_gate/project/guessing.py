@@ -27,7 +27,12 @@ _FOR_TESTS = ("test", "tests", "testing", "dev")  # of extras and dependency gro
 _MADE_BY = (
     (
         ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements*.txt"),
-        (".venv", "venv", "build", "*.egg-info", "src/*.egg-info"),
+        (
+            ".venv",
+            "venv",
+            "*.egg-info",
+            "src/*.egg-info",
+        ),  # not build, where setuptools keeps deleted modules
     ),
     (("test_*.py", "test*/**/test_*.py", "uv.lock", "poetry.lock", "pdm.lock"), (".venv", "venv")),
     (("setup.py", "meson.build"), ("**/*.so",)),

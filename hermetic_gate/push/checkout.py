@@ -170,7 +170,10 @@ class Copy:
                 raise
             cause = f"{commit[:12]} cannot be written out, because a filter of Git's failed: {failure.errors}"
             raise Refusal(cause, "A checkout of it needs that filter too; `gate doctor` checks it.") from None
-        self._filters += filters.settings_in_use(copy, here).items()
+        in_use = filters.settings_in_use(copy, here)
+        self._filters += in_use.items()
+        if filters.has_lfs(in_use):  # whose own settings may have left pointers to files that are at hand
+            git(copy, *options, "lfs", "checkout", env=here)
 
         inside = GATE_FOLDER / "git" / str(len(self._mounts))  # its own path may be under the copy
         self._repositories.append(_Repository(prefix, common, inside))

@@ -31,6 +31,11 @@ def settings_in_use(tree: Path, env: Mapping[str, str] = {}) -> dict[str, str]:
     }
 
 
+def has_lfs(settings: Mapping[str, str]) -> bool:
+    """Whether LFS is in use, and Git can run it as `git lfs`."""
+    return any(key.startswith("filter.lfs.") for key in settings) and bool(shutil.which("git-lfs"))
+
+
 def problem_of(name: str, settings: Mapping[str, str], tree: Path) -> str | None:
     """Why Git cannot write the filter's files out."""
     commands = (settings.get(f"filter.{name}.{kind}") for kind in ("process", "smudge", "clean"))

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -79,3 +80,30 @@ def test_other_ways_to_start_it(project, line):
     folder = project.write(project.outside / "bin/tox", script, executable=True).parent
     run = project.shell(line, env={"PATH": f"{folder}:{project.env['PATH']}"})
     assert (run.status, run.outcomes) == (0, {"test_it.py::test_it[base]": "passed"})
+
+
+@pytest.mark.parametrize("version", ["4.11.0", "newest"])
+def test_an_environment_that_is_skipped_is_a_gap_that_can_be_accepted(project, version):
+    use_tox(project, version)
+    more = "[testenv:missing]\nbase_python = python3.1\n[testenv:other]\nplatform = win32\n"
+    project.write("tox.ini", textwrap.dedent(INI) + more)
+    command = ["run", "--", "tox", "--skip-missing-interpreters=true", "-e", "base,missing,other"]
+    run = project.gate(*command)
+    gaps = {gap["id"]: gap["reason"] for gap in run.result["unconfirmed"]}
+    assert (run.status, list(gaps)) == (3, ["tox:missing", "tox:other"])
+    assert ("python3.1" in gaps["tox:missing"], "win32" in gaps["tox:other"]) == (True, True)
+    assert project.gate("register", "accept", "--run", "latest", "--note", "CI has them").status == 0
+    assert (project.gate(*command).status, project.gate("register", "check").status) == (0, 0)
+
+
+def test_a_variable_that_only_tox_sees_can_cost_the_proof(project):
+    use_tox(project, "newest")
+    project.write("tox.ini", INI.replace("-m pytest", "-m pytest {env:TESTS:}"))
+    project.write("test_other.py", "def test_other(): assert 0")
+    project.write("gate.toml", 'command = ["tox", "-e", "base"]')
+    project.write(".gitignore", ".tox\n__pycache__\n")
+    project.make_repository()
+    run = project.gate("run", env={"TESTS": "test_it.py"})
+    assert run.status == 0
+    assert "no proof" in run.stderr
+    assert "TESTS" in run.stderr

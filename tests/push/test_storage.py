@@ -31,6 +31,17 @@ def test_lfs(project, linked, scope, isolation):
     assert (run.status, judged(run)) == (0, ["whole heads/main"])
 
 
+@pytest.mark.parametrize("line", ["lfs install --force --skip-smudge", "config lfs.fetchexclude state"])
+def test_settings_that_have_lfs_leave_pointers(project, line):
+    use_git_tools(project)
+    clone = Clone(project)
+    clone.sh("git lfs install")
+    through_a_filter(clone, "lfs")
+    clone.sh(f"git {line}")
+    run = project.gate("run", "--commit", "HEAD")
+    assert (run.status, judged(run)) == (0, ["whole heads/main"])
+
+
 def test_the_hook_of_lfs_still_uploads(project):
     use_git_tools(project)
     clone = Clone(project)

@@ -15,6 +15,7 @@ from hermetic_gate.adapters.python.wire import Connection, Wire
 from hermetic_gate.adapters.python.workers import Worker, Workers
 from hermetic_gate.model import events
 from hermetic_gate.plugin import messages
+from hermetic_gate.plugin.choosing import choosing_variables
 
 
 class PythonAdapter(Adapter):
@@ -125,7 +126,10 @@ class PythonAdapter(Adapter):
             case messages.Decided():
                 record(events.Decided(*message), moment)
             case messages.Provenance():
-                record(events.Provenance(worker.session, *message), moment)
+                # tox may have put a variable into the arguments, and kept it from pytest.
+                unseen = choosing_variables(self.plan.environ, set(message.selectors))
+                narrowed_by = list(dict.fromkeys((*message.narrowed_by, *unseen)))
+                record(events.Provenance(worker.session, narrowed_by, message.foreign_modules), moment)
             case messages.StacksOffered():
                 worker.signal = message.signal
             case messages.IsOverdue():
