@@ -147,14 +147,6 @@ def lines_ahead_of_input(text: str) -> str:
     return first + before_judging
 
 
-def lines_for_another_hook(call: str) -> str:
-    """They leave the input to the lines that follow."""
-    return (
-        f"gate_refs=$(cat)\nprintf '%s\\n' \"$gate_refs\" | {call}\n"
-        '[ -z "$gate_refs" ] || exec <<END_OF_REFS\n$gate_refs\nEND_OF_REFS'
-    )
-
-
 def _additions(own: list[str], found: list[str], opening: int) -> Additions:
     """`opening` is the number of gate's lines that come before all of the user's."""
     calls = [number for number, line in enumerate(own) if line.endswith('"$@"') or '"$@" ||' in line]

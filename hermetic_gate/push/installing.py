@@ -10,9 +10,9 @@ from hermetic_gate.project.files import replace_file
 from hermetic_gate.project.git import git
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.settings_file import has_settings
-from hermetic_gate.push import hearing, hook_script
+from hermetic_gate.push import hearing, hook_script, own_hooks, pre_commit
 from hermetic_gate.push.hook_script import Script
-from hermetic_gate.push.managers import Manager, is_huskys, manager_of, text_of
+from hermetic_gate.push.managers import Manager, is_huskys, manager_of, text_of, why_husky_is_off
 from hermetic_gate.push.places import is_gone
 from hermetic_gate.push.repository import store_of
 from hermetic_gate.reports.console import plain
@@ -22,14 +22,15 @@ def install(project: Project) -> str:
     found = manager(project)
     if found and found.runs_gate:
         return f"{found.name} runs gate already"
-    if found and not found.flaw and is_huskys(_hooks_in_use(project)):
-        raise UsageError(f"Git runs no hook in this work tree until husky is set up here:\n  {found.start}")
+    if found and is_huskys(_hooks_in_use(project)) and found.name == "husky":
+        not_set_up = f"Git runs no hook in this work tree until husky is set up here:\n  {found.start}"
+        raise UsageError(found.flaw or not_set_up)
     said = _install(project)
     return f"{said}\nBut {found.flaw}" if found and found.flaw else said
 
 
 def _install(project: Project) -> str:
-    hook = _own_hook(project)
+    hook = _hook_to_change(project)
     before = hook.with_name("pre-push.before-gate")
     place = project.place
     if os.path.realpath(_hooks_in_use(project)) != os.path.realpath(hook.parent):
@@ -41,7 +42,7 @@ def _install(project: Project) -> str:
             "Delete it or move it to the end, and install again."
         )
     if os.path.lexists(hook) and not _is_ours(hook):
-        if os.path.lexists(before):
+        if os.path.lexists(before) and not _is_written_anew(hook, before):
             raise UsageError(
                 f"both {hook} and {before.name} are other hooks; join them into {hook.name} first"
             )
@@ -57,7 +58,7 @@ def _install(project: Project) -> str:
         said += f", which judges {_listed(places)}"
     if gone:
         said += f"; it no longer judges {_listed(gone)}, where no branch has settings"
-    if before.exists():
+    if before.exists() and not _is_left_over(before, hook):
         said += f"; the hook that was there runs first, as {before.name}"
     return said
 
@@ -67,26 +68,35 @@ def _check_hooks_path(project: Project) -> str:
     hook = _hook_in_use(project)
     if _is_in_a_hook_of_the_users(project):
         return f"{hook} runs gate already"
-    call, text = hearing.call_for(project.place), text_of(hook)
+    text = text_of(hook)
     said = "core.hooksPath is set, and its hooks may be shared, so nothing was installed. "
     if not text:
+        call = hearing.call_for(project.place)
         raise UsageError(f"{said}Make {hook} a shell script that can be run, with this line:\n  {call}")
-    if hearing.calls_gate(text):
-        own = hearing.OwnHook(text)
-        if line := own.ending or own.reading:
-            said += f"gate judges nothing there, because `{plain(line)}` comes first. Remove gate's line. "
-        elif own.goes_on:
-            said += "The hook there goes on after gate has failed. Remove gate's line. "
     if not os.access(hook, os.X_OK) and hook.parent == _hooks_in_use(project):
         said += f"Git skips a hook that is not executable: `chmod +x {shlex.quote(str(hook))}`. "
-    raise UsageError(f"{said}Put these lines first in {hook}:\n{hook_script.lines_for_another_hook(call)}")
+    if _is_ours(hook) or not own_hooks.names(text, project.place):
+        raise UsageError(said + own_hooks.remedy(hook, text, project.place))
+    raise UsageError((said + (own_hooks.flaw_of(hook, text, project.place) or "")).rstrip())
 
 
 def _is_in_a_hook_of_the_users(project: Project) -> bool:
     hooks, hook = _hooks_in_use(project), _hook_in_use(project)
     if _is_ours(hook) or not os.access(hooks / "pre-push", os.X_OK):
         return False
-    return hearing.judges(text_of(hook), project.place, stops_at_failure=is_huskys(hooks))
+    text = text_of(hook)
+    if not own_hooks.names(text, project.place) or (is_huskys(hooks) and why_husky_is_off(os.environ)):
+        return False
+    return not own_hooks.flaw_of(hook, text, project.place, stops_at_failure=is_huskys(hooks))
+
+
+def flaw_of_own_hook(project: Project) -> str | None:
+    """If Git runs a hook of the user's that has a line for this project."""
+    hook = _hook_in_use(project)
+    text = text_of(hook)
+    if _is_ours(hook) or not own_hooks.names(text, project.place):
+        return None
+    return own_hooks.flaw_of(hook, text, project.place)
 
 
 def is_installed(project: Project) -> bool:
@@ -105,8 +115,27 @@ def manager(project: Project) -> Manager | None:
 
 def is_pre_commits(project: Project) -> bool:
     hook = _own_hook(project)
-    is_generated = "generated by pre-commit" in text_of(hook) and not _is_ours(hook)
-    return is_generated and os.access(hook, os.X_OK)
+    return _is_by_pre_commit(hook) and os.access(hook, os.X_OK)
+
+
+def _is_by_pre_commit(hook: Path) -> bool:
+    return pre_commit.SIGN in text_of(hook) and not _is_ours(hook)
+
+
+def _is_written_anew(hook: Path, before: Path) -> bool:
+    """Whether a manager has put its hook back, so that the one that gate set aside can go."""
+    is_same = hook.is_file() and not hook.is_symlink() and text_of(hook) == text_of(before)
+    return is_same or (_is_by_pre_commit(hook) and _is_by_pre_commit(before))
+
+
+def _is_left_over(before: Path, hook: Path) -> bool:
+    """Once pre-commit calls gate's hook, that does not call pre-commit's earlier one."""
+    return hook.suffix == ".legacy" and _is_by_pre_commit(before)
+
+
+def _hook_to_change(project: Project) -> Path:
+    hook = _hook_as_run(project)
+    return hook if _is_ours(hook) else _own_hook(project)
 
 
 def _hook_as_run(project: Project) -> Path:
@@ -118,6 +147,8 @@ def _hook_as_run(project: Project) -> Path:
 def was_told_of_no_ref(project: Project) -> bool:
     """For a hook whose input is empty: whether Git surely gave none. Raises UsageError if a line took it."""
     hook = _hook_in_use(project)
+    if _is_by_pre_commit(hook):
+        hook = hook.with_name("pre-push.legacy")
     text = text_of(hook)
     if _is_ours(hook):
         try:
@@ -126,7 +157,7 @@ def was_told_of_no_ref(project: Project) -> bool:
             return False
         line, is_sure = hearing.reading_line(ahead), not ahead
     elif hearing.calls_gate(text):
-        own = hearing.OwnHook(text)
+        own = hearing.OwnHook(text, project.place)
         line, is_sure = own.reading, own.surely_hears
     else:
         return False
@@ -149,7 +180,7 @@ def is_named(project: Project) -> bool:
 
 
 def uninstall(project: Project) -> str:
-    hook = _own_hook(project)
+    hook = _hook_to_change(project)
     before = hook.with_name("pre-push.before-gate")
     if not _is_ours(hook):
         return f"{hook} is not gate's, so nothing was changed"
@@ -162,6 +193,8 @@ def uninstall(project: Project) -> str:
     if others:
         replace_file(hook, os.fsencode(hook_script.write(script._replace(places=others))))
         return f"{hook} now judges only {_listed(others)}"
+    if _is_left_over(before, hook):
+        before.unlink()
     if added := "".join(script.additions):
         text = f"{script.shebang}\n{added}"
         if os.path.lexists(before):

@@ -1,10 +1,10 @@
 """What `gate doctor` says of the tools around a push."""
 
-import re
+import os
 
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.project.layout import Project, common_git_dir
-from hermetic_gate.push import filters, installing
+from hermetic_gate.push import filters, installing, pre_commit
 from hermetic_gate.push.managers import text_of
 from hermetic_gate.workflows.doctor import Check
 
@@ -35,8 +35,10 @@ def _hook(project: Project) -> tuple[bool, str]:
         return True, "Git runs gate"
     if manager:
         return False, f"Git does not run {manager.name} in this work tree. To mend that: {manager.start}"
+    if flaw := installing.flaw_of_own_hook(project):
+        return False, flaw
     cause = "nothing guards a push"
     settings = text_of(project.tree / ".pre-commit-config.yaml")
-    if installing.is_pre_commits(project) and re.search(r"""\bid: *["']?gate(?![\w-])""", settings):
+    if installing.is_pre_commits(project) and pre_commit.calls_gate_at_a_push(settings, os.environ):
         cause = "pre-commit has gate judge at most one ref of a push"
     return False, f"{cause}. To mend that: gate hook install"
