@@ -257,7 +257,7 @@ class Adoption:
         elif has_failed or is_open:
             say(f"\ngate: what is not covered above {blocks}")
         elif not is_guarded:
-            say("\ngate: the hook is not installed, so no push is guarded")
+            say("\ngate: no push is sure to be guarded; `gate doctor` says why")
         written = left_to_commit(self._project, self._is_local)
         for remark in written.remarks():
             say(plain(f"gate: {remark}"))
