@@ -124,7 +124,7 @@ def _judge_all(project: Project, pushed: Mapping[Commit, list[str]]) -> int:
             return judgement.status
         worst, has_run = worst or judgement.status, has_run or judgement.has_run
     if has_run and not worst and all(map(shelf.proof, judged)):
-        say("gate: the proof is kept, so another push of this commit needs no run")
+        say("gate: the proof is kept. If the remote has hung up by now, push again: that will be instant")
     return worst
 
 
