@@ -26,13 +26,17 @@ def settle(name, is_sound):
     mark("test", name, "passed" if is_sound else "failed")
     assert is_sound
 
+def read(path):
+    with open(os.path.join(os.path.dirname(__file__), os.path.expandvars(path))) as file:
+        return file.read()
+
 def find(path):
     path = os.path.join(os.path.dirname(__file__), path)
     if os.path.isfile(path):
         open(path).close()
     return os.path.exists(path)
 """
-_HEAD = "import os, site, time\nimport pytest\nfrom marking import find, mark, settle, times\n"
+_HEAD = "import os, site, time\nimport pytest\nfrom marking import find, mark, read, settle, times\n"
 _TESTS = {
     Does.PASS: "def {name}(): settle({name!r}, True)",
     Does.XFAIL: "@pytest.mark.xfail\ndef {name}(): mark('test', {name!r}, 'passed'); assert False",
@@ -66,7 +70,7 @@ def {name}():
         mark('test', {name!r}, 'skipped', 'no server')
         pytest.skip('no server')
     settle({name!r}, True)""",
-    Does.READ: "def {name}(): settle({name!r}, open(os.path.expandvars({path!r})).read().startswith('sound'))",
+    Does.READ: "def {name}(): settle({name!r}, read({path!r}).startswith('sound'))",
     Does.IMPORT: "def {name}(): site.addsitedir({path!r}); import library; settle({name!r}, library.IS_SOUND)",
 }
 _CONFTEST = """
