@@ -70,11 +70,12 @@ def inherited_and_failed(random: Random, checkout: Checkout) -> None:
     checkout.write("NEWS.md", "two\n")
     checkout.commit()
     checkout.credit(marks)
-    if random.random() < 0.7:
-        checkout.push()
+    has_its_own = random.random() < 0.7 and bool(checkout.push().marks)
     server.unlink()
-    checkout.run(*random.choice(((), ("--commit", "HEAD~1"))), scene=Scene(is_deprived=True))
-    checkout.withdraw_proof("failed on a tree with the same code")
+    of_the_other = random.choice(((), ("--commit", "HEAD~1")))
+    checkout.run(*of_the_other, scene=Scene(is_deprived=True))
+    if not (of_the_other and has_its_own):  # a proof from the commit's own run rests on no other tree
+        checkout.withdraw_proof("failed on a tree with the same code")
     server.touch()
     checkout.push()
 
