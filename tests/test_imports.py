@@ -102,7 +102,9 @@ def test_the_model_is_pure():
 
 def test_the_plugin_needs_only_the_standard_library_and_pytest():
     available = sys.stdlib_module_names | {"pytest", "pluggy", "execnet"}  # which xdist brings, for --jobs
-    assert offences(lambda _, name: name[0] in available or name[:2] == [PACKAGE, "plugin"], ["plugin"]) == []
+    found = offences(lambda _, name: name[0] in available or name[:2] == [PACKAGE, "plugin"], ["plugin"])
+    # Only tox loads that file.
+    assert found == [f"{PACKAGE}/plugin/tox_site/hermetic_gate_tox.py imports tox.tox_env.errors.Skip"]
 
 
 def test_the_plugin_is_written_in_the_syntax_of_python_39():
