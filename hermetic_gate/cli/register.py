@@ -339,9 +339,9 @@ def _parsed(chosen: Sequence[str]) -> list[str]:
 
 def _latest(root: Path, chosen: Sequence[str], decision: Decision) -> Result | None:
     """For guarantees, the latest run that lacked any. For a quarantine, the latest that has the tests."""
-    results = map(judge, recent_runs(root))
     if all(each.startswith("guarantee:") for each in chosen):
-        return next((result for result in results if result.ledger.missing_guarantees), None)
+        return next((judge(ledger) for ledger in recent_runs(root) if ledger.missing_guarantees), None)
+    results = map(judge, recent_runs(root))
     latest = next(results, None)
     if latest is None or decision.disposition != QUARANTINED:
         return latest

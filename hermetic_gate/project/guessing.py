@@ -27,12 +27,8 @@ _FOR_TESTS = ("test", "tests", "testing", "dev")  # of extras and dependency gro
 _MADE_BY = (
     (
         ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "requirements*.txt"),
-        (
-            ".venv",
-            "venv",
-            "*.egg-info",
-            "src/*.egg-info",
-        ),  # not build, where setuptools keeps deleted modules
+        # Not `build`, where setuptools keeps deleted modules.
+        (".venv", "venv", "*.egg-info", "src/*.egg-info"),
     ),
     (("test_*.py", "test*/**/test_*.py", "uv.lock", "poetry.lock", "pdm.lock"), (".venv", "venv")),
     (("setup.py", "meson.build"), ("**/*.so",)),
