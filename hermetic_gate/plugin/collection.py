@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import pytest
@@ -25,6 +26,9 @@ _OWN = ("gate_egress", "gate_tolerate", "gate_timeout", "gate_requires")
 
 SkipCause = Literal["egress-not-granted", "missing-prerequisite"]
 
+# Each call of id() goes through the audit hook. In CPython this is just as unique.
+identity: Callable[[object], int] = object.__hash__ if sys.implementation.name == "cpython" else id
+
 
 def is_listing(config: pytest.Config) -> bool:
     return any(getattr(config.option, name, False) for name in LISTING_OPTIONS)
@@ -36,9 +40,7 @@ class Collection:
         self.causes: dict[str, SkipCause] = {}  # for the reason of each skip that gate ordered
         self._link = link
         self._names = names
-        self._by_item: dict[
-            int, tuple[pytest.Item, str]
-        ] = {}  # the item is kept, so that its id() stays its own
+        self._by_item: dict[int, tuple[pytest.Item, str]] = {}  # kept, so that no other gets its identity
         self._deselected = 0
         self._markers_deselected: set[str] = set()
         self._errors: dict[str, str] = {}
@@ -46,7 +48,7 @@ class Collection:
 
     def id_of(self, item: pytest.Item) -> str:
         """The name under which it was collected, although a hook may have rewritten its node id since."""
-        key = id(item)  # once, since each call goes through the audit hook
+        key = identity(item)
         if key not in self._by_item:
             name = self.ids[item.nodeid] = self._names.of(item)
             self._by_item[key] = (item, name)
@@ -60,11 +62,10 @@ class Collection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        names = list(map(self.id_of, session.items))
-        ids = list(dict.fromkeys(names))
+        ids = list(dict.fromkeys(map(self.id_of, session.items)))
         if is_listing(session.config):
             return
-        marks = {name: found for name, item in zip(names, session.items) if (found := self._marks(item))}
+        marks = {self.id_of(item): found for item in _marked(session.items) if (found := self._marks(item))}
         most_failures = getattr(session.config.option, "maxfail", 0) or 0
         timeout = _timeout_of(session.config)
         collected = messages.Collected(ids, self._deselected, marks, most_failures, timeout=timeout)
@@ -138,6 +139,17 @@ class Collection:
     def _skip(self, item: pytest.Item, cause: SkipCause, reason: str) -> None:
         item.add_marker(pytest.mark.skip(reason=reason))
         self.causes[reason] = cause
+
+
+def _marked(items: list[pytest.Item]) -> Iterator[pytest.Item]:
+    """Neighbours share the markers of their class and their file, which are slow to look up."""
+    parent, is_marked = None, False
+    for item in items:
+        if item.parent is not parent:
+            parent = item.parent
+            is_marked = parent is not None and any(parent.iter_markers())
+        if is_marked or item.own_markers:
+            yield item
 
 
 def _timeout_of(config: pytest.Config) -> float | None:

@@ -62,11 +62,12 @@ class Link:
         self._to_gate, self._from_gate = _End(), _End()
         self._pid = 0
         self._unread = b""
+        self._held_back = ""
         self._is_connecting = False  # which the audit hook would report, through this very link
         self._lock = threading.RLock()  # a test's threads report what they dial
         self._read, self._write, self._getpid = posix.read, posix.write, posix.getpid
         self._pipe, self._close = posix.pipe, posix.close
-        self._socket, self._now = _socket.socket, time.monotonic
+        self._socket, self._now, self._nanoseconds = _socket.socket, time.monotonic, time.monotonic_ns
         self._encode, self._decode = json.JSONEncoder().encode, json.JSONDecoder().decode
         self._quote = json.encoder.encode_basestring_ascii
 
@@ -91,19 +92,24 @@ class Link:
         self.send(messages.NAMES[type(message)], **message._asdict())
 
     def send(self, event: str, **fields: object) -> None:
-        self._send_line(self._encode({"event": event, "time": self._now(), **fields}))
+        self._send_lines(self._encode({"event": event, "time": self._now(), **fields}) + "\n")
 
     def tell_started(self, test_id: str, tag: int) -> None:
-        """This and `tell_passed` are all that most tests say. Spelled out, they cost half of what `tell` does."""
-        self._send_line(
-            f'{{"event":"TestStarted","time":{self._now()},"id":{self._quote(test_id)},"tag":{tag}}}'
-        )
+        """This and `tell_passed` are all that most tests say. Spelled out, with whole numbers, they cost a third."""
+        now, name = self._nanoseconds(), self._quote(test_id)
+        self._send_lines(f'{{"event":"TestStarted","time":{now}e-9,"id":{name},"tag":{tag}}}\n')
 
-    def tell_passed(self, test_id: str, seconds: float) -> None:
-        self._send_line(
-            f'{{"event":"TestFinished","time":{self._now()},"id":{self._quote(test_id)},'
-            f'"outcome":"passed","seconds":{seconds:.6f}}}'
+    def tell_passed(self, test_id: str, seconds: float, is_followed: bool) -> None:
+        """If another message follows at once, one write serves both."""
+        now, name = self._nanoseconds(), self._quote(test_id)
+        line = (
+            f'{{"event":"TestFinished","time":{now}e-9,"id":{name},'
+            f'"outcome":"passed","seconds":{round(seconds * 1e6)}e-6}}\n'
         )
+        if is_followed:
+            self._held_back += line
+        else:
+            self._send_lines(line)
 
     def ask(self, message: messages.Message, kind: type[A]) -> A:
         """Without gate, the answer has its defaults."""
@@ -135,7 +141,7 @@ class Link:
         self._from_gate.close()
         self._pid = 0
 
-    def _send_line(self, line: str) -> None:
+    def _send_lines(self, lines: str) -> None:
         if self._pid != self._getpid() or self._is_connecting:
             return
         try:
@@ -144,7 +150,8 @@ class Link:
                     self._is_connecting = True
                     self._connect()
                     self._is_connecting = False
-                self._write_line(line)
+                lines, self._held_back = self._held_back + lines, ""
+                self._write_all(lines)
         except OSError:
             self._pid = 0
 
@@ -171,9 +178,9 @@ class Link:
         self._unread = b""
         if self.terms.worker:
             again = messages.Reconnected(self.terms.worker)
-            self._write_line(self._encode({"event": messages.NAMES[messages.Reconnected], **again._asdict()}))
+            self._write_all(self._encode({"event": messages.NAMES[type(again)], **again._asdict()}) + "\n")
 
-    def _write_line(self, line: str) -> None:
-        data = (line + "\n").encode()
+    def _write_all(self, lines: str) -> None:
+        data = lines.encode()
         while data:
             data = data[self._write(self._to_gate.fd, data) :]

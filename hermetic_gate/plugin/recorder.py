@@ -19,16 +19,24 @@ from .attempts import (
     seconds_of_a_plain_pass,
     skip_reason,
 )
-from .collection import Collection
+from .collection import Collection, identity
 from .link import Link
 from .names import Names
 from .origins import origin_of
 from .ownership import Ownership
 
+# The kind of wrapper that pytest 8 can count on costs each test less.
+_HAS_PLAIN_WRAPPERS = int(pytest.__version__.split(".")[0]) >= 8
+_outermost = (
+    pytest.hookimpl(wrapper=True, tryfirst=True)
+    if _HAS_PLAIN_WRAPPERS
+    else pytest.hookimpl(hookwrapper=True, tryfirst=True)
+)
+
 
 class _Running:
     def __init__(self, fixtures: Iterable[str] = ()) -> None:
-        self.reports: dict[int, pytest.TestReport] = {}  # in order, by their id()
+        self.reports: dict[int, pytest.TestReport] = {}  # in order, by their identity
         self.unlogged: list[pytest.TestReport] = []  # those of them that were only made so far
         self.origins: dict[int, Origin] = {}
         self.fixtures = fixtures
@@ -38,7 +46,7 @@ class _Running:
         for place, made in enumerate(self.unlogged):
             if _is_copy(logged, made):
                 del self.unlogged[place]
-                self.reports.pop(id(made))
+                self.reports.pop(identity(made))
                 break
 
 
@@ -52,6 +60,7 @@ class Recorder:
         self._collection = collection
         self._running: dict[str, _Running] = {}
         self._in_protocol: str | None = None
+        self._runs_back_to_back = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -73,15 +82,24 @@ class Recorder:
                 _Retries(self._running, self._collection, self._start_again)
             )
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        self._runs_back_to_back = not self._link.terms.settles and _has_no_gaps(session.config, self)
+
+    @_outermost
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: object) -> Generator[None, Any, Any]:
         test_id = self._in_protocol = self._collection.id_of(item)
         self._start(test_id, getattr(item, "fixturenames", ()))
-        complete = (yield).excinfo is None
-        self._in_protocol = None
-        if complete:
-            self._link.tell_of_fork(test_id)
-        self._finish(test_id, complete)
+        complete = False
+        try:
+            outcome = yield
+            complete = _HAS_PLAIN_WRAPPERS or outcome.excinfo is None
+            return outcome
+        finally:
+            self._in_protocol = None
+            if complete:
+                self._link.tell_of_fork(test_id)
+            stops = nextitem is None or item.session.shouldstop or item.session.shouldfail
+            self._finish(test_id, complete, is_followed=self._runs_back_to_back and not stops)
 
     def _start_again(self, nodeid: str) -> None:
         """An attempt after a failure is an owner of its own, with its own time limit."""
@@ -107,7 +125,7 @@ class Recorder:
         running = self._running[test_id]
         if running.unlogged:
             running.drop_original_of(report)
-        running.reports[id(report)] = report
+        running.reports[identity(report)] = report
         if report.when == "teardown" and self._in_protocol != test_id:
             self._finish(test_id, complete=True)
 
@@ -120,14 +138,18 @@ class Recorder:
         self._running[test_id] = _Running(fixtures)
         self._ownership.begin_test(test_id, fixtures)
 
-    def _finish(self, test_id: str, complete: bool) -> None:
-        self._ownership.become(self._ownership.session)
+    def _finish(self, test_id: str, complete: bool, is_followed: bool = False) -> None:
+        """`is_followed` says that the next test starts before any other code runs."""
         running = self._running.pop(test_id, None) or _Running()
         seconds = seconds_of_a_plain_pass(running.reports.values()) if complete else None
+        if seconds is not None and is_followed:
+            self._link.tell_passed(test_id, seconds, is_followed=True)
+            return
+        self._ownership.become(self._ownership.session)
         if seconds is None:
             self._tell_attempts(test_id, running, complete)
         else:
-            self._link.tell_passed(test_id, seconds)
+            self._link.tell_passed(test_id, seconds, is_followed=False)
         self._ownership.end_test()
 
     def _tell_attempts(self, test_id: str, running: _Running, complete: bool) -> None:
@@ -161,7 +183,7 @@ class _Retries:
         if outcome.excinfo is None and (report := outcome.get_result()).failed:
             running = self._running.get(self._collection.id_of(item))
             if running is not None:
-                running.reports[id(report)] = report
+                running.reports[identity(report)] = report
                 running.unlogged.append(report)
 
 
@@ -170,3 +192,11 @@ def _is_copy(logged: pytest.TestReport, made: pytest.TestReport) -> bool:
     return logged is made or (
         is_subtest(logged) and (logged.when, logged.duration) == (made.when, made.duration)
     )
+
+
+def _has_no_gaps(config: pytest.Config, recorder: Recorder) -> bool:
+    """Whether pytest's own loop runs the tests, with no other plugin's code between one and the next."""
+    loops = (each for each in config.hook.pytest_runtestloop.get_hookimpls() if each.plugin is not recorder)
+    plain = [each for each in loops if not each.hookwrapper and not getattr(each, "wrapper", False)]
+    outermost = config.hook.pytest_runtest_protocol.get_hookimpls()[-1]
+    return outermost.plugin is recorder and [each.function.__module__ for each in plain] == ["_pytest.main"]

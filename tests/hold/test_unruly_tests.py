@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from xml.etree import ElementTree
 
 import pytest
@@ -38,6 +39,40 @@ def test_the_tests_after_it_are_still_judged(project, deed):
     assert (run.status, list(run.outcomes.values())) == (1, ["passed", "passed", "failed"])
     assert "before the deed" in (run.folder / "output.log").read_text()
     assert_reports_agree(project, run)
+
+
+_DIES_BETWEEN_TESTS = {
+    "in a wrapper": """
+        @pytest.hookimpl(wrapper=True, tryfirst=True)
+        def pytest_runtest_protocol(item):
+            yield
+            if item.name == "test_first":
+                os._exit(7)
+    """,
+    "in a loop of its own": """
+        def pytest_runtestloop(session):
+            for item, following in zip(session.items, [*session.items[1:], None]):
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+                if item.name == "test_first":
+                    os._exit(7)
+            return True
+    """,
+    "after a stop": """
+        def pytest_runtest_teardown(item):
+            item.session.shouldstop = item.name == "test_first" and "enough"
+
+        def pytest_keyboard_interrupt():
+            os._exit(7)
+    """,
+}
+
+
+@pytest.mark.parametrize("where", _DIES_BETWEEN_TESTS)
+def test_a_pass_is_known_before_a_plugins_code_runs_between_tests(project, where):
+    project.write("conftest.py", "import os, pytest\n" + textwrap.dedent(_DIES_BETWEEN_TESTS[where]))
+    run = project.pytest("def test_first(): pass\ndef test_second(): pass\n")
+    assert run.status != 0
+    assert (run.test("test_first")["outcome"], "attempts" in run.test("test_first")) == ("passed", False)
 
 
 def test_closing_every_descriptor_under_capture_fails_the_run_and_names_the_test(project):

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hermetic_gate import plugin
 from hermetic_gate.adapters.base import Tap
@@ -13,8 +14,10 @@ from hermetic_gate.job import Job
 from hermetic_gate.model import events
 from hermetic_gate.model.gaps import why_line
 from hermetic_gate.model.outcomes import FAILING
-from hermetic_gate.plugin import messages
 from hermetic_gate.project.durations import load_durations
+
+if TYPE_CHECKING:
+    from hermetic_gate.plugin import messages  # which is loaded while pytest starts
 
 
 def supply(job: Job, plan: Plan) -> None:
@@ -58,7 +61,7 @@ class Jobs:
         self._divided[session] = []
         self._tap.facts.tell(Splitting())
 
-    def common_names(self, session: int, collected: messages.Collected) -> dict[str, str]:
+    def common_names(self, session: int, collected: "messages.Collected") -> dict[str, str]:
         """A parameter such as the time gives a test another id in each worker. The first worker's stands."""
         if session not in self._divided:
             return {}
