@@ -46,7 +46,7 @@ def computing(bench: Bench) -> Iterator[Figure]:
     root = bench.project({f"test_{number}.py": _COMPUTES for number in range(files)})
     says = f"{files * 10} passed"
     xdist, gated = bench.medians(
-        5,
+        9,
         lambda: bench.run(root, *PYTEST, *_XDIST, "-n", "auto", says=says).seconds,
         lambda: bench.run(root, GATE, "run", "--jobs", "auto", "--", *PYTEST, says=says).seconds,
     )

@@ -1,11 +1,12 @@
 """gate on suites that others wrote, which mostly wait for processes and timers."""
 
+import collections
 import functools
 import statistics
 from collections.abc import Iterator
 
 from benchmarks.bench import GATE, Bench
-from benchmarks.figures import Figure, ratio, spell
+from benchmarks.figures import Figure, Target, ratio, spell
 from benchmarks.published import SUITES, Copy, Suite
 
 _MODES = {"file": "loadfile", "test": "load"}  # gate's split, and xdist's name for it
@@ -18,7 +19,7 @@ class _Sides:
         self._bench = bench
         self._copy = Copy(bench, suite)
         self._expected: dict[str, str] = {}
-        self.differing: dict[str, set[str]] = {}  # tests, by the program that ran them
+        self.differing: dict[tuple[str, ...], set[str]] = {}  # tests, by the command that ran them
 
     def medians(self, repeats: int, *commands: tuple[str, ...]) -> list[float]:
         sides = (functools.partial(self.seconds, command) for command in commands)
@@ -28,31 +29,33 @@ class _Sides:
         seconds, outcomes = self._copy.run(*command)
         self._expected = self._expected or outcomes
         odd = {test for test, _ in self._expected.items() ^ outcomes.items()}
-        self.differing.setdefault(command[0], set()).update(odd)
+        self.differing.setdefault(command, set()).update(odd)
         return seconds
 
 
 def with_jobs(bench: Bench) -> Iterator[Figure]:
     to_bare: dict[str, list[float]] = {split: [] for split in _MODES}
     to_xdist: dict[str, list[float]] = {split: [] for split in _MODES}
-    differing: set[str] = set()
+    differing: dict[tuple[str, ...], set[str]] = collections.defaultdict(set)
     for suite in SUITES:
         sides = _Sides(bench, suite)
         bare = sides.seconds(("pytest",))
         first = sides.seconds(_jobs("file"))
         yield ratio(f"{suite.name}: `--jobs 4` with no durations / bare", first, bare)
         for split, mode in _MODES.items():
-            xdist, gated = sides.medians(3, ("pytest", "-n", "4", "--dist", mode), _jobs(split))
+            xdist, gated = sides.medians(3, _xdist(mode), _jobs(split))
             to_bare[split].append(gated / bare)
             to_xdist[split].append(gated / xdist)
             measured = f"{spell(gated)} / {spell(bare)}; `--dist {mode}` {spell(xdist)}"
             yield Figure(f"{suite.name}: `--split {split}` / bare", gated / bare, "times", None, measured)
-        differing |= sides.differing[GATE]
-    for split in _MODES:
+        for command, tests in sides.differing.items():
+            differing[command] |= tests
+    for split, mode in _MODES.items():
         work = f"Geometric mean of `--jobs 4 --split {split}`"
         yield Figure(f"{work} / bare", statistics.geometric_mean(to_bare[split]), "times", ("at most", 0.5))
         yield Figure(f"{work} / `-n 4`", statistics.geometric_mean(to_xdist[split]), "times", ("at most", 1))
-    yield _other_outcomes(differing)
+        yield _other_outcomes(f"`--split {split}`", differing[_jobs(split)], ("at most", 0))
+        yield _other_outcomes(f"`--dist {mode}`", differing[_xdist(mode)], None)
 
 
 def beside_another(bench: Bench, other: str) -> Iterator[Figure]:
@@ -75,6 +78,10 @@ def _jobs(split: str) -> tuple[str, ...]:
     return (GATE, "run", "--jobs", "4", "--split", split, "--", "pytest")
 
 
-def _other_outcomes(tests: set[str]) -> Figure:
-    work = "Tests whose outcome was ever another than bare"
-    return Figure(work, len(tests), "", ("at most", 0), ", ".join(sorted(tests)))
+def _xdist(mode: str) -> tuple[str, ...]:
+    return ("pytest", "-n", "4", "--dist", mode)
+
+
+def _other_outcomes(side: str, tests: set[str], target: Target | None) -> Figure:
+    names = ", ".join(sorted(test.rpartition("::")[2] for test in tests))
+    return Figure(f"Tests that ever differed from bare, with {side}", len(tests), "", target, names)
