@@ -27,6 +27,12 @@ def pytest_configure(config):
         config.pluginmanager.import_plugin("harness.no_skips")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because many tests wait for a time limit."""
+    return os.cpu_count() + 1
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Before `-m` looks. What is left without the marker needs no namespace and no installed tool."""
