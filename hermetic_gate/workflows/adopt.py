@@ -27,7 +27,7 @@ from hermetic_gate.project.layers import load_layers
 from hermetic_gate.project.layout import LOCAL_SETTINGS, Project, local_settings
 from hermetic_gate.project.settings_file import project_table
 from hermetic_gate.project.writing import change_settings, comment_out
-from hermetic_gate.push import installing
+from hermetic_gate.push import installed
 from hermetic_gate.push.repository import store_of
 from hermetic_gate.push.unlisted import unlisted_but_needed
 from hermetic_gate.register.accepting import acceptable, accepted
@@ -227,7 +227,7 @@ class Adoption:
         )
 
     def _install_hook(self) -> None:
-        if not installing.is_installed(self._project) and self._ask("Install the pre-push hook?", True):
+        if not installed.is_installed(self._project) and self._ask("Install the pre-push hook?", True):
             try:
                 guard(self._project)
             except UsageError as error:
@@ -249,7 +249,7 @@ class Adoption:
         has_failed = bool(result.failures or result.problems or not findings_covered)
         has_gaps = any(not gap.accepted and gap.key not in coverable for gap in result.unconfirmed)
         is_open = has_gaps or not gaps_covered or not paths_listed
-        is_guarded = installing.is_installed(self._project)
+        is_guarded = installed.is_installed(self._project)
         blocks = "will block a push" if is_guarded else "would block a push, but the hook is not installed"
         if unsound:
             _show(f"gate adopt does not excuse a test that fails or is flaky. These {blocks}:", unsound)

@@ -4,7 +4,7 @@ import os
 
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.project.layout import Project, common_git_dir
-from hermetic_gate.push import filters, installing, pre_commit
+from hermetic_gate.push import filters, hook_files, installed, pre_commit
 from hermetic_gate.push.managers import text_of
 from hermetic_gate.workflows.doctor import Check
 
@@ -26,19 +26,19 @@ def _filters(project: Project) -> list[Check]:
 
 
 def _hook(project: Project) -> tuple[bool, str]:
-    manager = installing.manager(project)
+    manager = installed.manager(project)
     if manager and manager.flaw:
         return False, manager.flaw
     if manager and manager.is_active:
         return True, f"{manager.name} runs gate"
-    if installing.is_installed(project):
+    if installed.is_installed(project):
         return True, "Git runs gate"
     if manager:
         return False, f"Git does not run {manager.name} in this work tree. To mend that: {manager.start}"
-    if flaw := installing.flaw_of_own_hook(project):
+    if flaw := installed.flaw_of_own_hook(project):
         return False, flaw
     cause = "nothing guards a push"
     settings = text_of(project.tree / ".pre-commit-config.yaml")
-    if installing.is_pre_commits(project) and pre_commit.calls_gate_at_a_push(settings, os.environ):
+    if hook_files.is_pre_commits(project) and pre_commit.calls_gate_at_a_push(settings, os.environ):
         cause = "pre-commit has gate judge at most one ref of a push"
     return False, f"{cause}. To mend that: gate hook install"

@@ -50,7 +50,7 @@ def pre_push(place: str | None = None) -> int:
 
 def _in_place_of_input(project: Project) -> dict[str, list[str]]:
     """Git gives none if it has nothing to push. But neither does a hook that has kept it from gate."""
-    from hermetic_gate.push.installing import was_told_of_no_ref
+    from hermetic_gate.push.installed import was_told_of_no_ref
 
     if was_told_of_no_ref(project):
         return {}
@@ -129,7 +129,7 @@ def _judge_all(project: Project, pushed: Mapping[Commit, list[str]]) -> int:
 
 
 def _follow(moved: Project, commit: Commit, refs: list[str]) -> int:
-    from hermetic_gate.push.installing import is_named
+    from hermetic_gate.push.installed import is_named
 
     if is_named(moved):  # it has a turn of its own
         return 0
