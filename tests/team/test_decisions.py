@@ -9,7 +9,7 @@ from harness.ledgers import a_round, judged, ledger_of, pytest_session
 from hermetic_gate.model import adopting, covering, events, refs
 from hermetic_gate.model.errors import Refusal, UsageError
 from hermetic_gate.project.arguments import extended
-from hermetic_gate.project.guessing import guess
+from hermetic_gate.project.guessing import guess, guess_ignored
 from hermetic_gate.project.layers import load_layers
 from hermetic_gate.project.layout import Project
 from hermetic_gate.project.settings_file import project_table
@@ -241,6 +241,12 @@ MAKEFILE = "check: py web\npy:\n\tpytest\nweb:\n\tcd web && npm test\n"
 def test_the_guess_covers_groups_and_several_languages(root, files, command, setup):
     fill(root, files)
     assert guess(root)[:2] == (command.split(), setup)
+
+
+@pytest.mark.parametrize(("sign", "is_carried"), [("setup.py", False), ("CMakeLists.txt", True)])
+def test_a_commit_is_not_given_the_build_folder_of_setuptools(root, sign, is_carried):
+    fill(root, {sign: "", "build/lib/deleted.py": ""})
+    assert ("build" in guess_ignored(root)) == is_carried
 
 
 @pytest.mark.parametrize(("has_uv", "command"), [(True, "uv run --no-sync pytest"), (False, "pytest")])
