@@ -64,7 +64,7 @@ def main() -> int:
         "names", nargs="*", metavar="NAME", help=f"{', '.join(USUAL)}; endurance and real only if named"
     )
     parser.add_argument("--quick", action="store_true", help="a tenth of the size, and fewer repeats")
-    parser.add_argument("--markdown", action="store_true", help="print the table of docs/speed.md")
+    parser.add_argument("--markdown", action="store_true", help="print a table")
     parser.add_argument(
         "--beside", type=os.path.abspath, metavar="GATE", help="compare with the command of another version"
     )

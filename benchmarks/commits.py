@@ -43,7 +43,7 @@ def large_commit(bench: Bench) -> Iterator[Figure]:
         return seconds
 
     git, gate = bench.medians(
-        3,
+        9,
         worktree,
         lambda: bench.run(root, GATE, "run", "--commit", "HEAD", "--", "true").seconds,
         warm_up=False,

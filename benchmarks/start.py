@@ -38,7 +38,7 @@ def small_commands(bench: Bench) -> Iterator[Figure]:
     python, helping, status = bench.medians(
         15,
         lambda: bench.run(root, PYTHON, "-c", "").seconds,
-        lambda: bench.run(root, GATE, "--help", says="Commands:").seconds,
+        lambda: bench.run(root, GATE, "--help", says="Get started:").seconds,
         lambda: bench.run(root, GATE, "status", says="passed").seconds,
     )
     yield ratio("`gate --help` / an empty Python", helping, python, ("at most", 6))
