@@ -71,10 +71,13 @@ def find_gaps(
     gaps = {gap.key: gap for gap in (*_run_gaps(ledger, cut_short), *map(Gap.of, of_statuses))}
     can_ask_why = bool(ledger.started and ledger.started.conditions)  # a stored run keeps its wording
     worst = {test.id: test.outcome for test in tests}
+    # A merge has its parts' flakes, in their words. Its attempts no longer tell the rounds apart.
+    of_parts = {each.id for each in ledger.unconfirmed if each.cause == "flaky"}
     for test in results:
         is_quarantined = ledger.is_quarantined(test.id)
         for gap in _test_gaps(test, is_quarantined, can_ask_why):
-            gaps[gap.key] = _with_context(gap, denied, shared) if gap.kind else gap
+            if gap.cause != "flaky" or gap.id not in of_parts:
+                gaps[gap.key] = _with_context(gap, denied, shared) if gap.kind else gap
         if is_quarantined and test.outcome not in ("skipped", "not-run"):
             gap = Gap(test.id, QUARANTINED, f"{worst[test.id]} this time")
             gaps[gap.key] = gap

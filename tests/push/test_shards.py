@@ -51,6 +51,23 @@ def test_three_shards_merged_equal_one_run(clone, project):
     assert again.outcomes == parts[1].outcomes
 
 
+def test_a_flake_is_merged_as_its_shard_judged_it(clone, project):
+    flaky = (
+        "import os\ndef test_flaky():\n    os.path.exists('tried') or open('tried', 'w').close() or 1 / 0\n"
+    )
+    prepare(clone, flaky)
+    clone.commit({".gitignore": "__pycache__\ntried"})
+
+    def merged():
+        (project.root / "tried").unlink(missing_ok=True)
+        run = project.gate("merge", *(part.folder for part in shards(project, 2, "--retries", "1")))
+        return run.status, [(gap["cause"], gap["accepted"]) for gap in run.result["unconfirmed"]]
+
+    assert merged() == (3, [("flaky", False)])
+    assert project.gate("register", "accept", "--note", "known", "test_it.py::test_flaky").status == 0
+    assert merged() == (0, [("flaky", True)])
+
+
 def test_only_all_the_shards_of_one_tree_pass(clone, project):
     prepare(clone, GREEN)
     one, two = shards(project, 2)
