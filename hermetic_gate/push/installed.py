@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 from hermetic_gate.model.errors import UsageError
 from hermetic_gate.project.layout import Project
@@ -44,25 +45,24 @@ def manager(project: Project) -> Manager | None:
 
 def flaw_of_own_hook(project: Project) -> str | None:
     """If Git runs a hook of the user's that has a line for this project."""
-    text = users_hook_for(project)
-    return text and own_hooks.flaw_of(hook_in_use(project), text, project.place)
-
-
-def users_hook_for(project: Project) -> str | None:
-    """The text of the hook in use, if that is not gate's and has a line for this project."""
     hook = hook_in_use(project)
-    text = text_of(hook)
-    return text if not is_ours(hook) and own_hooks.names(text, project.place) else None
+    if not is_users_for(hook, project.place):
+        return None
+    return own_hooks.flaw_of(hook, text_of(hook), project.place)
+
+
+def is_users_for(hook: Path, place: str) -> bool:
+    """Whether the hook is not gate's, and has a line for that project."""
+    return not is_ours(hook) and own_hooks.names(text_of(hook), place)
 
 
 def is_in_a_hook_of_the_users(project: Project) -> bool:
-    hooks, text = hooks_in_use(project), users_hook_for(project)
-    if not text or not os.access(hooks / "pre-push", os.X_OK):
+    hooks, hook = hooks_in_use(project), hook_in_use(project)
+    if not os.access(hooks / "pre-push", os.X_OK) or not is_users_for(hook, project.place):
         return False
     if is_huskys(hooks) and why_husky_is_off(os.environ):
         return False
-    hook = hook_in_use(project)
-    return not own_hooks.flaw_of(hook, text, project.place, stops_at_failure=is_huskys(hooks))
+    return not own_hooks.flaw_of(hook, text_of(hook), project.place, stops_at_failure=is_huskys(hooks))
 
 
 def was_told_of_no_ref(project: Project) -> bool:

@@ -21,7 +21,7 @@ from hermetic_gate.push.hook_files import (
     read_script,
 )
 from hermetic_gate.push.hook_script import Script
-from hermetic_gate.push.installed import flaw_of_own_hook, is_in_a_hook_of_the_users, manager, users_hook_for
+from hermetic_gate.push.installed import is_in_a_hook_of_the_users, is_users_for, manager
 from hermetic_gate.push.managers import is_huskys, text_of
 from hermetic_gate.push.places import is_gone
 from hermetic_gate.reports.console import plain
@@ -84,9 +84,9 @@ def _check_hooks_path(project: Project) -> str:
         raise UsageError(f"{said}Make {hook} a shell script that can be run, with this line:\n  {call}")
     if not os.access(hook, os.X_OK) and hook.parent == hooks_in_use(project):
         said += f"Git skips a hook that is not executable: `chmod +x {shlex.quote(str(hook))}`. "
-    if not users_hook_for(project):
+    if not is_users_for(hook, project.place):
         raise UsageError(said + own_hooks.remedy(hook, text, project.place))
-    raise UsageError((said + (flaw_of_own_hook(project) or "")).rstrip())
+    raise UsageError((said + (own_hooks.flaw_of(hook, text, project.place) or "")).rstrip())
 
 
 def _is_written_anew(hook: Path, before: Path) -> bool:
