@@ -19,7 +19,7 @@ from .link import Link
 from .names import Names
 from .ownership import Ownership
 from .provenance import Provenance
-from .recorder import Recorder
+from .recorder import PYTEST_MAJOR, Recorder
 from .temporary import make_room_for
 from .traits import traits
 from .variables import hide_additions, remove_additions
@@ -33,7 +33,7 @@ def activate(config: pytest.Config, folder: str) -> None:
     session = os.environ.pop(SESSION_VARIABLE, None)
     job = os.environ.pop(JOB_VARIABLE, "")
     _hide(config, folder)
-    if int(pytest.__version__.split(".")[0]) < OLDEST_PYTEST:
+    if PYTEST_MAJOR < OLDEST_PYTEST:
         raise RuntimeError(f"it needs pytest {OLDEST_PYTEST} or later, and this is {pytest.__version__}")
     manager = config.pluginmanager
     # If the project has gate installed, its tests import that copy's types.

@@ -95,7 +95,7 @@ class Link:
         self._send_lines(self._encode({"event": event, "time": self._now(), **fields}) + "\n")
 
     def tell_started(self, test_id: str, tag: int) -> None:
-        """This and `tell_passed` are all that most tests say. Spelled out, with whole numbers, they cost a third."""
+        """This and `tell_passed` are all that most tests say. Spelled out, with whole numbers, they cost less."""
         now, name = self._nanoseconds(), self._quote(test_id)
         self._send_lines(f'{{"event":"TestStarted","time":{now}e-9,"id":{name},"tag":{tag}}}\n')
 

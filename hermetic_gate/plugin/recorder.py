@@ -25,8 +25,9 @@ from .names import Names
 from .origins import origin_of
 from .ownership import Ownership
 
+PYTEST_MAJOR = int(pytest.__version__.split(".")[0])
 # The kind of wrapper that pytest 8 can count on costs each test less.
-_HAS_PLAIN_WRAPPERS = int(pytest.__version__.split(".")[0]) >= 8
+_HAS_PLAIN_WRAPPERS = PYTEST_MAJOR >= 8
 _outermost = (
     pytest.hookimpl(wrapper=True, tryfirst=True)
     if _HAS_PLAIN_WRAPPERS
